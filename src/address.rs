@@ -1,0 +1,105 @@
+//! The three kinds of address. Each conversion asks for the fact it depends on, and can fail.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// An address in a running process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Va(pub u64);
+
+/// A distance from the start of a module. Rebasing leaves it unchanged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Rva(pub u32);
+
+/// A distance from the start of a section. Sections count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SectionOffset {
+    pub section: u16,
+    pub offset: u32,
+}
+
+/// Where one section of a module lies.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Section {
+    pub number: u16,
+    pub name: String,
+    pub start: Rva,
+    pub size: u32,
+    pub code: bool,
+}
+
+impl Va {
+    /// `None` outside the `size` bytes loaded at `base`.
+    pub fn within(self, base: Va, size: u32) -> Option<Rva> {
+        let distance = u32::try_from(self.0.checked_sub(base.0)?).ok()?;
+        (distance < size).then_some(Rva(distance))
+    }
+}
+
+impl SectionOffset {
+    /// `None` if there is no such section, or the offset is past its end.
+    pub fn to_rva(self, sections: &[Section]) -> Option<Rva> {
+        let section = sections.iter().find(|s| s.number == self.section)?;
+        let rva = section.start.0.checked_add(self.offset)?;
+        (self.offset < section.size).then_some(Rva(rva))
+    }
+}
+
+impl Section {
+    pub fn end(&self) -> Rva {
+        Rva(self.start.0.saturating_add(self.size))
+    }
+
+    pub fn contains(&self, rva: Rva) -> bool {
+        (self.start..self.end()).contains(&rva)
+    }
+}
+
+/// Reads hexadecimal with or without `0x`, and with WinDbg's backtick between the halves.
+pub(crate) fn parse_hex(text: &str) -> Option<u64> {
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    match digits.split_once('`') {
+        Some((high, low)) if low.len() == 8 && high.len() <= 8 => {
+            Some(hex_digits(high.as_bytes())? << 32 | hex_digits(low.as_bytes())?)
+        }
+        _ => hex_digits(digits.as_bytes()),
+    }
+}
+
+/// Reads one to sixteen hexadecimal digits, and nothing else.
+pub(crate) fn hex_digits(digits: &[u8]) -> Option<u64> {
+    if digits.is_empty() || digits.len() > 16 {
+        return None;
+    }
+    digits.iter().try_fold(0, |value, &digit| Some(value << 4 | u64::from(char::from(digit).to_digit(16)?)))
+}
+
+/// Spells an address type as `0x4a093`, in text and in JSON.
+macro_rules! spelt_in_hex {
+    ($type:ident) => {
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{:#x}", self.0)
+            }
+        }
+
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let text = String::deserialize(deserializer)?;
+                parse_hex(&text)
+                    .and_then(|value| value.try_into().ok())
+                    .map($type)
+                    .ok_or_else(|| serde::de::Error::custom(format!("{text:?} is not an address")))
+            }
+        }
+    };
+}
+spelt_in_hex!(Va);
+spelt_in_hex!(Rva);

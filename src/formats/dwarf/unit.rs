@@ -1,0 +1,226 @@
+//! Fills the symbol model from one compilation unit.
+
+use std::ops::Range;
+
+use gimli::{AttributeValue, UnitOffset};
+use rustc_hash::FxHashMap;
+
+use super::{Bytes, Unit, Units};
+use crate::address::{Section, Va};
+use crate::error::{Result, bail};
+use crate::limits;
+use crate::symbols::{FileId, LooseLine, NO_LINE, Name, Outline, Symbols};
+
+type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
+
+struct Line {
+    code: Range<u32>,
+    file: Option<FileId>,
+    line: u32,
+}
+
+/// A function whose entries are still being read.
+struct Open {
+    depth: isize,
+    name: Name,
+    code: Vec<Range<u32>>,
+    outline: Outline,
+    /// The inlined calls that enclose the current entry: their depth and site.
+    sites: Vec<(isize, u32)>,
+    site_count: u32,
+}
+
+struct Reader<'u, 'a> {
+    units: &'u Units<'a>,
+    unit: &'u Unit<'a>,
+    base: Va,
+    code: &'u [&'u Section],
+    symbols: Symbols,
+    files: FxHashMap<u64, Option<FileId>>,
+    /// By where the text lies in the DWARF.
+    names: FxHashMap<*const u8, Name>,
+    lines: Vec<Line>,
+    used: Vec<bool>,
+}
+
+pub(super) fn read<'a>(units: &Units<'a>, unit: &Unit<'a>, base: Va, code: &[&Section]) -> Result<Symbols> {
+    let (symbols, files, names) = Default::default();
+    let mut reader = Reader { units, unit, base, code, symbols, files, names, lines: Vec::new(), used: Vec::new() };
+    reader.read_lines()?;
+    reader.read_functions()?;
+    // Assembly has lines but often no functions. The symbol table then names that code.
+    let unused = reader.lines.iter().zip(&reader.used).filter(|(_, used)| !**used);
+    let loose = unused.filter_map(|(line, _)| Some(LooseLine { address: line.code.start, file: line.file?, line: line.line }));
+    reader.symbols.loose_lines.extend(loose);
+    Ok(reader.symbols)
+}
+
+/// The linkage name, else the plain one, and which of the two it is. Either can be on the
+/// declaration or the abstract function that the entry points to.
+pub(super) fn name_of<'u, 'a>(units: &'u Units<'a>, mut unit: &'u Unit<'a>, entry: &Entry<'a>) -> Option<(&'a [u8], bool)> {
+    let (mut plain, mut followed) = (None, None::<Entry<'a>>);
+    for _ in 0..16 {
+        let entry = followed.as_ref().unwrap_or(entry);
+        let string = |name| Some(units.dwarf.attr_string(unit, entry.attr_value(name)?).ok()?.slice());
+        if let Some(name) = string(gimli::DW_AT_linkage_name).or_else(|| string(gimli::DW_AT_MIPS_linkage_name)) {
+            return Some((name, true));
+        }
+        plain = plain.or_else(|| string(gimli::DW_AT_name));
+        let offset: Option<UnitOffset> = match entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification)) {
+            Some(AttributeValue::UnitRef(offset)) => Some(offset),
+            Some(AttributeValue::DebugInfoRef(offset)) => {
+                let after = units.units.partition_point(|unit| unit.header.offset().0 <= offset.0);
+                unit = units.units[..after].last()?;
+                offset.to_unit_offset(&unit.header)
+            }
+            _ => None,
+        };
+        match offset.and_then(|offset| unit.entry(offset).ok()) {
+            Some(next) => followed = Some(next),
+            None => break,
+        }
+    }
+    plain.map(|name| (name, false))
+}
+
+impl<'a> Reader<'_, 'a> {
+    /// `None` outside the code sections, which is where linkers put what they discarded.
+    fn rva_range(&self, start: u64, end: u64) -> Option<Range<u32>> {
+        let rva = Va(start).within(self.base, u32::MAX)?;
+        let section = self.code.iter().find(|section| section.contains(rva))?;
+        let end = end.saturating_sub(self.base.0).min(section.end().0.into()) as u32;
+        (rva.0 < end).then_some(rva.0..end)
+    }
+
+    fn read_lines(&mut self) -> Result<()> {
+        let Some(program) = self.unit.line_program.clone() else { return Ok(()) };
+        let mut rows = program.rows();
+        let mut last: Option<(u64, u64, u32)> = None;
+        let mut discarded = false;
+        while let Some((_, row)) = rows.next_row()? {
+            match last {
+                None => discarded = self.rva_range(row.address(), u64::MAX).is_none(),
+                Some((start, file, line)) => {
+                    if let Some(code) = self.rva_range(start, row.address()).filter(|_| !discarded) {
+                        let file = self.file(file)?;
+                        self.lines.push(Line { code, file, line });
+                    }
+                }
+            }
+            let line = row.line().map_or(NO_LINE, |line| line.get() as u32);
+            last = (!row.end_sequence()).then_some((row.address(), row.file_index(), line));
+        }
+        self.lines.sort_by_key(|line| line.code.start);
+        // Folded functions leave several sequences at one address.
+        self.lines.dedup_by(|next, kept| next.code.start < kept.code.end);
+        self.used = vec![false; self.lines.len()];
+        Ok(())
+    }
+
+    fn file(&mut self, index: u64) -> Result<Option<FileId>> {
+        if let Some(&id) = self.files.get(&index) {
+            return Ok(id);
+        }
+        let header = self.unit.line_program.as_ref().map(|program| program.header());
+        let mut id = None;
+        if let Some((header, file)) = header.and_then(|header| Some((header, header.file(index)?))) {
+            let text = |value| self.units.dwarf.attr_string(self.unit, value).map(|text| text.slice()).ok();
+            // Directory 0 is the compilation directory itself.
+            let folder = file.directory(header).filter(|_| file.directory_index() != 0).and_then(text);
+            let mut path = Vec::new();
+            for part in [self.unit.comp_dir.map(|folder| folder.slice()), folder, text(file.path_name())].into_iter().flatten() {
+                if matches!(part, [b'/' | b'\\', ..] | [_, b':', ..]) {
+                    path.clear();
+                } else if !matches!(path[..], [] | [.., b'/' | b'\\']) {
+                    path.push(b'/');
+                }
+                path.extend(part);
+            }
+            id = Some(self.symbols.add_file(&path, if header.file_has_md5() { file.md5() } else { &[] })?);
+        }
+        self.files.insert(index, id);
+        Ok(id)
+    }
+
+    fn read_functions(&mut self) -> Result<()> {
+        // Functions can be declared inside functions.
+        let mut open: Vec<Open> = Vec::new();
+        let mut spare = Vec::new();
+        let mut entries = self.unit.entries();
+        while let Some(entry) = entries.next_dfs()? {
+            let depth = entry.depth();
+            while let Some(function) = open.pop_if(|function| function.depth >= depth) {
+                spare.push(self.finish(function));
+            }
+            if entry.tag() == gimli::DW_TAG_subprogram {
+                let code = self.code_of(entry)?;
+                let mut outline: Outline = spare.pop().unwrap_or_default();
+                code.iter().for_each(|range| outline.body(range.clone()));
+                let name = if code.is_empty() { Name::default() } else { self.name(entry)? };
+                open.push(Open { depth, name, code, outline, sites: Vec::new(), site_count: 0 });
+            } else if entry.tag() == gimli::DW_TAG_inlined_subroutine
+                && let Some(function) = open.last_mut().filter(|function| !function.code.is_empty())
+            {
+                self.inlined_call(entry, function)?;
+            }
+        }
+        open.into_iter().rev().for_each(|function| drop(self.finish(function)));
+        Ok(())
+    }
+
+    fn inlined_call(&mut self, entry: &Entry<'a>, function: &mut Open) -> Result<()> {
+        while function.sites.pop_if(|&mut (depth, _)| depth >= entry.depth()).is_some() {}
+        if function.sites.len() >= limits::INLINE_DEPTH {
+            bail!("its calls are inlined deeper than the limit of {}", limits::INLINE_DEPTH);
+        }
+        let caller = function.sites.last().map_or(0, |&(_, site)| site);
+        function.site_count += 1;
+        function.sites.push((entry.depth(), function.site_count));
+        let file = match entry.attr_value(gimli::DW_AT_call_file) {
+            Some(AttributeValue::FileIndex(index)) => self.file(index)?,
+            _ => None,
+        };
+        let line = entry.attr_value(gimli::DW_AT_call_line).and_then(|line| line.udata_value()).unwrap_or(0) as u32;
+        let callee = self.name(entry)?;
+        for code in self.code_of(entry)? {
+            function.outline.locate(code.clone(), Some(caller), file, line);
+            function.outline.enter(code, caller, function.site_count, callee);
+        }
+        Ok(())
+    }
+
+    fn code_of(&self, entry: &Entry<'a>) -> Result<Vec<Range<u32>>> {
+        let (mut ranges, mut code) = (self.units.dwarf.die_ranges(self.unit, entry)?, Vec::new());
+        while let Some(range) = ranges.next()? {
+            code.extend(self.rva_range(range.begin, range.end));
+        }
+        Ok(code)
+    }
+
+    fn name(&mut self, entry: &Entry<'a>) -> Result<Name> {
+        let (text, decorated) = name_of(self.units, self.unit, entry).unwrap_or((b"[unnamed function]", false));
+        if let Some(&name) = self.names.get(&text.as_ptr()) {
+            return Ok(name);
+        }
+        let name = if decorated { self.symbols.linker_name(text)? } else { self.symbols.plain_name(text)? };
+        self.names.insert(text.as_ptr(), name);
+        Ok(name)
+    }
+
+    /// Returns the emptied outline.
+    fn finish(&mut self, Open { name, code, mut outline, .. }: Open) -> Outline {
+        for range in &code {
+            let first = self.lines.partition_point(|line| line.code.end <= range.start);
+            let lines = self.lines[first..].iter().zip(&mut self.used[first..]);
+            for (line, used) in lines.take_while(|(line, _)| line.code.start < range.end) {
+                outline.locate(line.code.clone(), None, line.file, line.line);
+                *used = true;
+            }
+        }
+        // Compilers list the part with the entry first, and cold parts after it.
+        if let Some(first) = code.first() {
+            outline.finish(&mut self.symbols, first.start, name, true);
+        }
+        outline
+    }
+}

@@ -1,0 +1,10 @@
+//! Bytes to facts. Nothing here touches the file system or decides policy.
+
+pub(crate) mod cursor;
+pub(crate) mod dwarf;
+pub(crate) mod elf;
+pub(crate) mod listing;
+pub(crate) mod map;
+pub(crate) mod pdb;
+pub(crate) mod pe;
+pub(crate) mod unwind;

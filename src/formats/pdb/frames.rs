@@ -1,0 +1,37 @@
+//! Frame data, which is how x86 code without frame pointers is unwound.
+
+use pdb2::FallibleIterator;
+
+use super::Pdb;
+use crate::error::{Result, guarded};
+use crate::formats::cursor::Cursor;
+use crate::formats::unwind::{Scheme, UnwindTable};
+
+impl Pdb {
+    pub fn frame_data(&self) -> Result<UnwindTable> {
+        guarded("PDB", || {
+            let (frames, address_map) = self.with(|file| Ok((file.frame_table()?, file.address_map()?)))?;
+            let names = self.names();
+            let names = names.as_ref().and_then(|stream| stream.get(12..)).unwrap_or_default();
+            let mut table = UnwindTable::new(Scheme::X86);
+            let mut frames = frames.iter();
+            while let Some(frame) = frames.next()? {
+                let (kind, tail) = match frame.program {
+                    Some(program) => {
+                        let program = String::from_utf8_lossy(Cursor::at(names, program.0 as usize)?.c_string());
+                        (4, format!("1 {}", program.split_whitespace().collect::<Vec<_>>().join(" ")))
+                    }
+                    None => (0, format!("0 {}", u8::from(frame.uses_base_pointer))),
+                };
+                let saved = u32::from(frame.saved_regs_size);
+                let (parameters, locals, stack) = (frame.params_size, frame.locals_size, frame.max_stack_size.unwrap_or(0));
+                let program = format!("{kind} {:x} 0 {parameters:x} {saved:x} {locals:x} {stack:x} {tail}", frame.prolog_size);
+                let end = pdb2::PdbInternalRva(frame.code_start.0.saturating_add(frame.code_size));
+                for code in address_map.rva_ranges(frame.code_start..end) {
+                    table.add(code.start.0..code.end.0, program.as_bytes());
+                }
+            }
+            Ok(table)
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! The step after the linker.
+#![allow(dead_code, unused_imports)]
+
+mod address;
+mod error;
+mod files;
+mod formats;
+mod identity;
+mod limits;
+mod names;
+mod symbols;

@@ -1,0 +1,14 @@
+//! The largest inputs that are accepted. Each is far above real use; docs/limits.md lists them.
+
+/// A binary, map or minidump.
+pub(crate) const FILE_BYTES: u64 = 4 << 30;
+/// A PDB or an ELF file with debug information.
+pub(crate) const DEBUG_FILE_BYTES: u64 = 64 << 30;
+/// A crash report, listing, settings, project, response or base file.
+pub(crate) const TEXT_BYTES: u64 = 256 << 20;
+/// One row of a map.
+pub(crate) const LINE_BYTES: usize = 1 << 20;
+/// One symbol name or source path.
+pub(crate) const NAME_BYTES: usize = 1 << 20;
+/// Inlined calls inside each other.
+pub(crate) const INLINE_DEPTH: usize = 1024;

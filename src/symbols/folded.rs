@@ -1,0 +1,49 @@
+//! Chooses among the names at one address.
+//!
+//! Debug information names a function as the source does, and the linker's tables name it
+//! decorated. With /OPT:ICF many functions share an address, so the two spellings have to be
+//! matched up: otherwise one function's name would be shown with another's lines.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Mark, Name, Symbols};
+use crate::names;
+
+impl Symbols {
+    /// Returns the name for the function at the marks' address, and records the others as aliases.
+    /// `described` is the name that came with the function's lines.
+    pub(super) fn choose_name(&mut self, described: Option<Name>, marks: &[Mark]) -> Name {
+        let mut names: Vec<Name>;
+        let all = described.into_iter().chain(marks.iter().map(|mark| mark.name));
+        match (described, marks) {
+            (Some(name), []) => return name,
+            (None, [only]) => return only.name,
+            (Some(name), [only]) if only.name.decorated && names::may_decorate(self.text(only.name), self.text(name)) => {
+                return only.name;
+            }
+            _ => {
+                let mut seen = FxHashSet::default();
+                names = all.filter(|&name| seen.insert(self.text(name))).collect();
+            }
+        }
+
+        if names.iter().any(|name| !name.decorated) {
+            let mut decorated: FxHashMap<String, Vec<Name>> = FxHashMap::default();
+            for &name in names.iter().rev().filter(|name| name.decorated) {
+                for key in names::source_spellings(self.text(name)) {
+                    decorated.entry(key).or_default().push(name);
+                }
+            }
+            for name in names.iter_mut().filter(|name| !name.decorated) {
+                let twin = decorated.get_mut(&names::comparable(self.text(*name))).and_then(Vec::pop);
+                *name = twin.unwrap_or(*name);
+            }
+            let mut seen = FxHashSet::default();
+            names.retain(|&name| seen.insert(name));
+        }
+
+        let address = marks[0].address;
+        self.aliases.extend(names[1..].iter().map(|&name| Mark { address, name, size: 0 }));
+        names[0]
+    }
+}

@@ -1,0 +1,221 @@
+//! The one symbol model, which the map, PDB, DWARF and listing readers all fill.
+//!
+//! Readers know two kinds of thing. A *function* comes with its extent, lines and inlined calls
+//! (see [`Outline`]). A *mark* is only a name at an address. [`Symbols::settle`] then makes the
+//! marks into names, aliases or further functions, after which only functions matter.
+//!
+//! Addresses here are RVAs, held as plain numbers because this code is all range arithmetic.
+
+mod folded;
+mod outline;
+mod settle;
+
+use std::ops::Range;
+
+pub(crate) use outline::Outline;
+
+use crate::error::{Result, bail};
+use crate::limits;
+
+/// A run of bytes in [`Symbols::text`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Name {
+    at: u32,
+    len: u32,
+    /// Spelt as the linker saw it, so possibly decorated.
+    pub decorated: bool,
+}
+
+/// An index into [`Symbols::files`], counted from 1.
+pub(crate) type FileId = std::num::NonZeroU32;
+
+#[derive(Clone, Debug)]
+pub(crate) struct SourceFile {
+    pub path: Name,
+    /// MD5, SHA-1 or SHA-256 of the contents, told apart by length; or empty.
+    pub checksum: Name,
+}
+
+/// The line of code that has none.
+pub(crate) const NO_LINE: u32 = 0;
+/// The line of code that the compiler generated and marked as hidden.
+pub(crate) const HIDDEN_LINE: u32 = u32::MAX;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub entry: u32,
+    pub name: Name,
+    /// False when the end is only where the next symbol starts.
+    pub end_known: bool,
+    /// Of the functions folded onto one address, the one whose code the linker kept.
+    pub kept: bool,
+    pub scopes: Range<u32>,
+    pub spans: Range<u32>,
+}
+
+/// One function or inlined call, in one source file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Scope {
+    pub file: Option<FileId>,
+    /// `None` for the function itself.
+    pub call: Option<Call>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Call {
+    pub callee: Name,
+    /// The calling scope, counted from the function's first. It comes before this one.
+    pub caller: u32,
+    pub line: u32,
+}
+
+/// Code with one line in one scope, counted from the function's first.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub start: u32,
+    pub end: u32,
+    pub scope: u32,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mark {
+    pub address: u32,
+    pub name: Name,
+    /// 0 if unknown.
+    pub size: u32,
+}
+
+/// A line that runs to the next one or to the end of its function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LooseLine {
+    pub address: u32,
+    pub file: FileId,
+    pub line: u32,
+}
+
+/// One entry of a binary's unwind table.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Extent {
+    pub start: u32,
+    pub end: u32,
+    /// The start of the function that this is a part of.
+    pub owner: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct Symbols {
+    text: Vec<u8>,
+    pub files: Vec<SourceFile>,
+    pub functions: Vec<Function>,
+    pub scopes: Vec<Scope>,
+    pub spans: Vec<Span>,
+    /// Further names for a function's entry, in address order.
+    pub aliases: Vec<Mark>,
+
+    /// Names in code.
+    pub marks: Vec<Mark>,
+    /// Addresses that no mark's function runs past.
+    pub stops: Vec<u32>,
+    pub extents: Vec<Extent>,
+    /// Lines for functions that have none. Of several at one address, the last counts.
+    pub loose_lines: Vec<LooseLine>,
+    /// Lines for functions that `loose_lines` has none for either.
+    pub listing_lines: Vec<LooseLine>,
+}
+
+impl Symbols {
+    pub fn text(&self, name: Name) -> &[u8] {
+        &self.text[name.at as usize..][..name.len as usize]
+    }
+
+    /// Keeps a name spelt as in the source.
+    pub fn plain_name(&mut self, bytes: &[u8]) -> Result<Name> {
+        if bytes.len() > limits::NAME_BYTES {
+            bail!("it holds a name longer than the limit of {} bytes", limits::NAME_BYTES);
+        }
+        let at = self.grow_text(bytes)?;
+        Ok(Name { at, len: bytes.len() as u32, decorated: false })
+    }
+
+    /// Keeps a name spelt as the linker saw it.
+    pub fn linker_name(&mut self, bytes: &[u8]) -> Result<Name> {
+        Ok(Name { decorated: true, ..self.plain_name(bytes)? })
+    }
+
+    fn grow_text(&mut self, bytes: &[u8]) -> Result<u32> {
+        let at = self.text.len();
+        if u32::try_from(at + bytes.len()).is_err() {
+            bail!("its names add up to more than the limit of 4 GiB");
+        }
+        self.text.extend_from_slice(bytes);
+        Ok(at as u32)
+    }
+
+    pub fn add_file(&mut self, path: &[u8], checksum: &[u8]) -> Result<FileId> {
+        let file = SourceFile { path: self.plain_name(path)?, checksum: self.plain_name(checksum)? };
+        let id = FileId::MIN.saturating_add(self.files.len() as u32);
+        self.files.push(file);
+        Ok(id)
+    }
+
+    pub fn file(&self, id: FileId) -> &SourceFile {
+        &self.files[id.get() as usize - 1]
+    }
+
+    pub fn scopes_of(&self, function: &Function) -> &[Scope] {
+        &self.scopes[function.scopes.start as usize..function.scopes.end as usize]
+    }
+
+    pub fn spans_of(&self, function: &Function) -> &[Span] {
+        &self.spans[function.spans.start as usize..function.spans.end as usize]
+    }
+
+    /// Adds what another reader, or another thread, found.
+    pub fn append(&mut self, other: Self) -> Result<()> {
+        let text = self.grow_text(&other.text)?;
+        let (files, scopes, spans) = (self.files.len() as u32, self.scopes.len() as u32, self.spans.len() as u32);
+        let name = |name: Name| Name { at: name.at + text, ..name };
+        let mark = |mark: Mark| Mark { name: name(mark.name), ..mark };
+        let line = |line: LooseLine| LooseLine { file: line.file.saturating_add(files), ..line };
+
+        self.files.extend(other.files.iter().map(|f| SourceFile { path: name(f.path), checksum: name(f.checksum) }));
+        self.functions.extend(other.functions.into_iter().map(|f| Function {
+            name: name(f.name),
+            scopes: f.scopes.start + scopes..f.scopes.end + scopes,
+            spans: f.spans.start + spans..f.spans.end + spans,
+            ..f
+        }));
+        self.scopes.extend(other.scopes.iter().map(|scope| Scope {
+            file: scope.file.map(|file| file.saturating_add(files)),
+            call: scope.call.map(|call| Call { callee: name(call.callee), ..call }),
+        }));
+        self.spans.extend(other.spans);
+        self.aliases.extend(other.aliases.into_iter().map(mark));
+        self.marks.extend(other.marks.into_iter().map(mark));
+        self.stops.extend(other.stops);
+        self.extents.extend(other.extents);
+        self.loose_lines.extend(other.loose_lines.into_iter().map(line));
+        self.listing_lines.extend(other.listing_lines.into_iter().map(line));
+        Ok(())
+    }
+
+    /// Follows settled code to where a post-link optimiser moved it. `moved` gives the new places
+    /// of a range; a function whose entry has none was removed.
+    pub fn translate(&mut self, moved: impl Fn(Range<u32>) -> Vec<Range<u32>>) {
+        let point = |address: u32| moved(address..address.saturating_add(1)).first().map(|range| range.start);
+        let old = std::mem::take(&mut self.spans);
+        let spans = &mut self.spans;
+        self.functions.retain_mut(|function| {
+            let Some(entry) = point(function.entry) else { return false };
+            let first = spans.len() as u32;
+            for span in &old[function.spans.start as usize..function.spans.end as usize] {
+                let pieces = moved(span.start..span.end).into_iter();
+                spans.extend(pieces.map(|piece| Span { start: piece.start, end: piece.end, ..*span }));
+            }
+            (function.entry, function.spans) = (entry, first..spans.len() as u32);
+            true
+        });
+        self.aliases.retain_mut(|alias| point(alias.address).map(|address| alias.address = address).is_some());
+    }
+}
