@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use encoding_rs::Encoding;
 use memmap2::Mmap;
@@ -18,12 +19,16 @@ use crate::limits;
 /// Starts the name of every file that is not yet complete. Walks pass over such files.
 const TEMPORARY: &str = ".postlink-tmp-";
 
+/// The temporary files that may exist now.
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
 /// A file's bytes, mapped into memory.
 pub(crate) struct Mapped(Mmap);
 
 impl Deref for Mapped {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
         &self.0
     }
@@ -31,7 +36,7 @@ impl Deref for Mapped {
 
 /// Opens a file of at most `limit` bytes.
 pub(crate) fn open(path: &Path, limit: u64) -> Result<File> {
-    let file = File::open(path).map_err(|error| unreadable(path, &error))?;
+    let file = patiently(|| File::open(path)).map_err(|error| unreadable(path, &error))?;
     let size = file.metadata().map_err(|error| unreadable(path, &error))?.len();
     if size > limit {
         return Err(too_large(path, limit));
@@ -98,10 +103,19 @@ impl Stamp {
 
 /// Creates or replaces a file in one step. A replaced file keeps its permissions.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace_with(path, |file| file.write_all(bytes))
+}
+
+pub(crate) fn replace_with(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let folder = folder_of(path);
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, |name| File::create_new(name))?;
-    file.as_file_mut().write_all(bytes)?;
+    let mut file = {
+        let mut unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
+        let file = tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, |name| File::create_new(name))?;
+        unfinished.push(file.path().to_owned());
+        file
+    };
+    write(file.as_file_mut())?;
     if let Ok(old) = fs::metadata(path) {
         #[cfg(unix)]
         {
@@ -113,9 +127,50 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     }
     file.as_file().sync_all()?;
     let temporary = file.into_temp_path();
-    fs::rename(&temporary, path)?;
+    patiently(|| fs::rename(&temporary, path))?;
+    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).retain(|path| *path != *temporary);
     let _ = temporary.keep();
     Ok(())
+}
+
+/// On Windows, virus scanners and parallel builds hold files open for a moment.
+pub(crate) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    const SHARING_VIOLATION: i32 = 32;
+    let is_busy = |error: &io::Error| error.kind() == io::ErrorKind::PermissionDenied || error.raw_os_error() == Some(SHARING_VIOLATION);
+    for pause in (0..10).filter(|_| cfg!(windows)) {
+        match attempt() {
+            Err(error) if is_busy(&error) => std::thread::sleep(std::time::Duration::from_millis(1 << pause)),
+            other => return other,
+        }
+    }
+    attempt()
+}
+
+/// Removes the files that are being written, and ends the process before any other is begun.
+pub(crate) fn abandon_and_exit(code: i32) -> ! {
+    let unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
+    unfinished.iter().for_each(|path| drop(fs::remove_file(path)));
+    std::process::exit(code)
+}
+
+/// Whether a name is one ordinary file name on every system: no path, no device, nothing dropped.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    let first = name.split('.').next().unwrap_or_default().trim_end().to_ascii_lowercase();
+    let numbered = first.len() == 4 && (first.starts_with("com") || first.starts_with("lpt")) && first.ends_with(|c: char| c.is_ascii_digit());
+    let device = numbered || matches!(&*first, "con" | "prn" | "aux" | "nul");
+    let forbidden = |c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c);
+    !(name.is_empty() || name.len() > 200 || device || name.ends_with(['.', ' ']) || name.contains(forbidden))
+}
+
+/// Feeds a file to a hash without holding it in memory.
+pub(crate) fn hash_into(path: &Path, mut update: impl FnMut(&[u8])) -> Result<()> {
+    let (mut file, mut buffer) = (open(path, limits::DEBUG_FILE_BYTES)?, vec![0; 1 << 17]);
+    loop {
+        match file.read(&mut buffer).map_err(|error| unreadable(path, &error))? {
+            0 => return Ok(()),
+            length => update(&buffer[..length]),
+        }
+    }
 }
 
 pub(crate) fn is_temporary(name: &std::ffi::OsStr) -> bool {

@@ -34,6 +34,7 @@ pub(crate) struct ElfFacts {
     pub has_symbol_table: bool,
     /// A separate debug file: its code sections are empty.
     pub debug_only: bool,
+    pub calls_backtrace: bool,
     /// A hash of the code, for a file with no build id.
     pub code_hash: Option<String>,
 }
@@ -85,6 +86,7 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<Option<ElfFacts>> {
         file.sections().filter(is_code).for_each(|section| hash.update(section.data().unwrap_or_default()));
         format!("{:016x}", hash.digest())
     });
+    let imports = file.dynamic_symbols().chain(file.symbols()).filter(|symbol| symbol.is_undefined());
     Ok(Some(ElfFacts {
         machine: match file.architecture() {
             Architecture::I386 => Machine::X86,
@@ -103,6 +105,7 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<Option<ElfFacts>> {
         has_dwarf: dwarf::is_present(bytes),
         has_symbol_table: file.symbols().next().is_some(),
         debug_only: file.section_by_name(".text").is_some_and(|text| text.file_range().is_none()),
+        calls_backtrace: imports.into_iter().any(|symbol| symbol.name().is_ok_and(|name| name.split('@').next() == Some("backtrace"))),
         code_hash,
     }))
 }

@@ -3,6 +3,7 @@
 pub(crate) mod cursor;
 pub(crate) mod dwarf;
 pub(crate) mod elf;
+pub(crate) mod link;
 pub(crate) mod listing;
 pub(crate) mod map;
 pub(crate) mod pdb;

@@ -173,6 +173,11 @@ impl Symbols {
 
     /// Adds what another reader, or another thread, found.
     pub fn append(&mut self, other: Self) -> Result<()> {
+        if self.text.is_empty() && self.files.is_empty() && self.functions.is_empty() && self.marks.is_empty() {
+            let stops = std::mem::replace(self, other).stops;
+            self.stops.extend(stops);
+            return Ok(());
+        }
         let text = self.grow_text(&other.text)?;
         let (files, scopes, spans) = (self.files.len() as u32, self.scopes.len() as u32, self.spans.len() as u32);
         let name = |name: Name| Name { at: name.at + text, ..name };

@@ -82,7 +82,7 @@ impl Pdb {
 
     /// Whether a post-link optimiser rearranged the code. The DBI stream ends with a list of
     /// stream numbers, whose fifth is the map to the new addresses.
-    pub(super) fn has_omap(&self) -> Result<bool> {
+    pub fn has_omap(&self) -> Result<bool> {
         let stream = self.stream(DBI_STREAM)?;
         let dbi = stream.as_deref().unwrap_or_default();
         let size_at = |offset| Ok(Cursor::at(dbi, offset)?.u32()? as usize);

@@ -59,6 +59,18 @@ impl PeFacts {
     pub fn has_code(&self) -> bool {
         self.sections.iter().any(|section| section.code)
     }
+
+    /// What in the binary shows a debug build.
+    pub fn debug_trace(&self) -> Option<String> {
+        let runtime = self.imports.iter().find(|dll| crate::formats::link::is_debug_runtime(dll));
+        let runtime = runtime.map(|dll| format!("it imports the debug runtime {dll}"));
+        runtime.or(self.marked_debug.then(|| "its version resource has VS_FF_DEBUG".to_owned()))
+    }
+
+    /// Whether GNU ld wrote it, which makes neither Microsoft's maps nor, normally, PDBs.
+    pub fn is_mingw(&self) -> bool {
+        self.has_dwarf || self.linker.0 == 2 && self.linker.1 > 20 && self.linker.1 < 50 || self.linker == (2, 56)
+    }
 }
 
 impl Pe<'_> {
@@ -133,6 +145,11 @@ impl Pe<'_> {
 
     fn export_count(&self) -> Option<u32> {
         Cursor::at(self.directory(pe::IMAGE_DIRECTORY_ENTRY_EXPORT).ok()??, 20).ok()?.u32().ok()
+    }
+
+    pub fn export_names(&self) -> Vec<&[u8]> {
+        let Ok(Some(table)) = self.directories.export_table(self.bytes, &self.sections) else { return Vec::new() };
+        table.name_iter().filter_map(|(pointer, _)| table.name_from_pointer(pointer).ok()).collect()
     }
 
     /// All imported DLLs, and those that are bound.

@@ -23,6 +23,13 @@ pub(crate) enum Scheme {
     Arm64,
 }
 
+impl Scheme {
+    /// Whether code without an entry is known not to have touched the stack.
+    pub fn has_leaf_rule(self) -> bool {
+        leaf_program(self).is_some()
+    }
+}
+
 pub(crate) struct UnwindTable {
     pub scheme: Scheme,
     /// Code, and the number of its program.

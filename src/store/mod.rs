@@ -1,0 +1,46 @@
+//! A folder of symbol databases, in which no file is ever edited. docs/formats.md has the layout.
+//!
+//! Every file is named after its contents and appears in one rename, so builds share a store
+//! without locks and two stores merge by copying. A build is added in the order index entries,
+//! database, note, and removed in the opposite one: whenever a process dies, what a note promises
+//! is there.
+
+mod add;
+mod find;
+mod layout;
+mod note;
+mod upkeep;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use find::{Build, Listing};
+pub(crate) use note::Note;
+pub(crate) use upkeep::{Prune, Verified};
+
+use crate::error::{Error, Result};
+
+pub(crate) struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Whether anything was ever archived here.
+    pub fn exists(&self) -> bool {
+        self.root.join(layout::BUILDS).is_dir()
+    }
+
+    pub fn must_exist(&self) -> Result<()> {
+        match self.exists() || self.root.is_dir() {
+            true => Ok(()),
+            false => Err(Error::at(&self.root, "there is no symbol store here; name it with --store, or run `postlink archive` first")),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! A record of one act of archiving. A further label or base for a build is a further note.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::layout;
+use crate::address::Va;
+use crate::error::{At, Error, Result};
+use crate::{files, limits};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Note {
+    /// The file name of the database, in the same folder.
+    pub database: String,
+    pub release: Option<String>,
+    /// The preferred base. A PDB on its own has none.
+    pub base: Option<Va>,
+    pub archived: Timestamp,
+    /// A hash of all that the database was made from, to recognise work that is done already.
+    pub inputs: String,
+    /// The size of the maps, PDBs and other debug files.
+    pub original_bytes: u64,
+}
+
+impl Note {
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        let bytes = files::read_all(files::open(path, limits::TEXT_BYTES)?, path)?;
+        if layout::content_name(&bytes, layout::NOTE) != files::name_of(path) {
+            return Err(Error::at(path, "this note is damaged: its contents do not match its name; restore it from a copy of the store"));
+        }
+        serde_json::from_slice(&bytes).doing(path, "this note cannot be read; upgrade postlink")
+    }
+
+    /// Whether `other` would tell a reader nothing new.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        (&self.database, self.base) == (&other.database, other.base) && (other.release.is_none() || self.release == other.release)
+    }
+}

@@ -1,0 +1,66 @@
+//! What a database says about its build, beside the symbols.
+//!
+//! The base address is left to the store's notes, so that a rebased binary gives the same bytes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::address::{Rva, Section};
+use crate::formats::elf::Segment;
+use crate::formats::unwind::Scheme;
+use crate::identity::Identity;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Source {
+    Pdb,
+    Dwarf,
+    Map,
+    SymbolTable,
+    Listing,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Meta {
+    pub identity: Identity,
+    /// The file version from the resources.
+    pub version: Option<String>,
+    /// The PDB's file name.
+    pub debug_name: Option<String>,
+    /// Whether the loader chooses the base at random. `None` where only a map or PDB was seen.
+    pub aslr: Option<bool>,
+    /// C names carry x86 decoration.
+    pub x86_names: bool,
+    /// An ELF module that imports `backtrace`.
+    pub calls_backtrace: bool,
+    pub link_command: Option<String>,
+    pub sections: Vec<Section>,
+    pub segments: Vec<Segment>,
+    pub sources: Vec<Source>,
+    pub unwind: Option<Scheme>,
+    pub functions: u32,
+    /// How many bytes of code have a line.
+    pub bytes_with_lines: u32,
+}
+
+impl Meta {
+    /// How far the module is known to reach.
+    pub fn size(&self) -> u32 {
+        let last = self.sections.iter().map(|section| section.end().0).max().unwrap_or(0);
+        // lld-link's maps leave the import thunks out of their section rows.
+        self.identity.image_size.unwrap_or(last.saturating_add(0xfff) & !0xfff)
+    }
+
+    pub fn section_at(&self, rva: Rva) -> Option<&Section> {
+        self.sections.iter().find(|section| section.contains(rva))
+    }
+
+    /// Orders the databases of one build: the greater one answers more.
+    pub fn worth(&self) -> impl Ord + use<> {
+        let described = self.sources.iter().any(|source| matches!(source, Source::Pdb | Source::Dwarf));
+        let with_binary = self.identity.image_size.is_some();
+        (described && self.bytes_with_lines > 0, self.bytes_with_lines, with_binary, self.functions, self.sources.len())
+    }
+}

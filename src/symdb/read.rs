@@ -1,0 +1,305 @@
+//! Looks addresses up in a database. Every index is checked: damage is an error, never an answer.
+
+use std::ops::{Deref, Range};
+use std::path::Path;
+
+use super::container::Directory;
+use super::table::Table;
+use super::text::Text;
+use super::{Meta, damaged, line_code};
+use crate::address::Rva;
+use crate::error::{At, Error, Result};
+use crate::files::{self, Mapped};
+use crate::limits;
+
+enum Bytes {
+    Mapped(Mapped),
+    Owned(Vec<u8>),
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(bytes) => bytes,
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}
+
+/// The symbols of one build, as `postlink archive` stores them in a `.pldb` file.
+///
+/// ```no_run
+/// let database = postlink::Database::open("alpha.pldb")?;
+/// let mut frames = postlink::Frames::default();
+/// database.lookup(0x1020, &mut frames)?;
+/// for frame in frames.iter() {
+///     println!("{} {:?}", String::from_utf8_lossy(frame.function), frame.line);
+/// }
+/// # Ok::<(), postlink::Error>(())
+/// ```
+pub struct Database {
+    file: Bytes,
+    pub(crate) meta: Meta,
+    /// Address, scope, line code.
+    rows: Table<3>,
+    /// Origin, distance back to the caller's scope, line code of the call.
+    scopes: Table<3>,
+    /// Name, decorated, file, first line.
+    origins: Table<4>,
+    /// First scope, entry, end known.
+    functions: Table<3>,
+    /// Address, name, decorated.
+    aliases: Table<3>,
+    /// Name, start and length of the checksum.
+    files: Table<3>,
+    checksums: Range<usize>,
+    text: Text,
+    /// Address, length, program.
+    unwind: Table<3>,
+    program_ends: Table<1>,
+    programs: Range<usize>,
+}
+
+/// The result of a lookup. One value can serve many lookups, and keeps its memory between them.
+#[derive(Debug, Default)]
+pub struct Frames {
+    text: Vec<u8>,
+    frames: Vec<(Range<usize>, bool, Option<u32>)>,
+}
+
+/// A function, or a call inlined into one, and the place in its source.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Frame<'a> {
+    /// The name as the linker or the debug information has it, so possibly decorated.
+    pub function: &'a [u8],
+    /// The path as the compiler wrote it, in whatever encoding that was.
+    pub file: Option<&'a [u8]>,
+    /// Counted from 1.
+    pub line: Option<u32>,
+}
+
+impl Frames {
+    /// The innermost inlined function comes first. There is none for an address in no function.
+    pub fn iter(&self) -> impl Iterator<Item = Frame<'_>> {
+        let mut start = 0;
+        self.frames.iter().map(move |(file, has_file, line)| {
+            let function = &self.text[std::mem::replace(&mut start, file.end)..file.start];
+            Frame { function, file: has_file.then(|| &self.text[file.clone()]), line: *line }
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct StoredName {
+    start: u32,
+    pub decorated: bool,
+}
+
+/// A frame whose text has not been decoded.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Level {
+    pub scope: u32,
+    /// Levels with one origin have one name and file.
+    pub origin: u32,
+    pub name: StoredName,
+    /// Counted from 1.
+    pub file: Option<u32>,
+    pub line: Option<u32>,
+    /// The compiler generated this code, and marked it as having no line.
+    pub hidden: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct StoredFunction {
+    pub number: usize,
+    pub entry: Rva,
+    pub end_known: bool,
+}
+
+#[cold]
+fn inconsistent() -> Error {
+    damaged("its tables contradict each other")
+}
+
+fn meta_of(file: &[u8], directory: &Directory) -> Result<Meta> {
+    serde_json::from_slice(&file[directory.range(b"META")]).map_err(|error| damaged(&error.to_string()))
+}
+
+impl Database {
+    /// Maps the file into memory and verifies its checksums.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::new(Bytes::Mapped(files::map(path, limits::DEBUG_FILE_BYTES)?)).at(path)
+    }
+
+    /// Replaces the contents of `frames` by those at `rva`, a distance from the module's start.
+    #[inline]
+    pub fn lookup(&self, rva: u32, frames: &mut Frames) -> Result<(), Error> {
+        let (file, Frames { text, frames }) = (&*self.file, frames);
+        text.clear();
+        frames.clear();
+        let found = self.walk(rva, |level| {
+            self.text.append(file, level.name.start, text)?;
+            let start = text.len();
+            if let Some(number) = level.file {
+                self.text.append(file, self.files.get(file, number as usize - 1)?[0], text)?;
+            }
+            frames.push((start..text.len(), level.file.is_some(), level.line));
+            Some(())
+        });
+        found.ok_or_else(inconsistent)
+    }
+
+    pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
+        Self::new(Bytes::Owned(bytes))
+    }
+
+    /// Reads only which build this is.
+    pub(crate) fn peek(path: &Path) -> Result<Meta> {
+        let file = files::map(path, limits::DEBUG_FILE_BYTES)?;
+        let directory = Directory::read(&file).at(path)?;
+        directory.verify(&file, Some(b"META")).and_then(|()| meta_of(&file, &directory)).at(path)
+    }
+
+    fn new(file: Bytes) -> Result<Self> {
+        let directory = Directory::read(&file)?;
+        directory.verify(&file, None)?;
+        let meta = meta_of(&file, &directory)?;
+        let tables = || {
+            Some(Self {
+                meta,
+                rows: Table::new(&file, directory.range(b"ROWS"))?,
+                scopes: Table::new(&file, directory.range(b"SCOP"))?,
+                origins: Table::new(&file, directory.range(b"ORIG"))?,
+                functions: Table::new(&file, directory.range(b"FUNC"))?,
+                aliases: Table::new(&file, directory.range(b"ALIA"))?,
+                files: Table::new(&file, directory.range(b"FILE"))?,
+                checksums: directory.range(b"SUMS"),
+                text: Text::new(&file, directory.range(b"TEXT"))?,
+                unwind: Table::new(&file, directory.range(b"UNWR"))?,
+                program_ends: Table::new(&file, directory.range(b"UNWE"))?,
+                programs: directory.range(b"UNWP"),
+                file,
+            })
+        };
+        tables().ok_or_else(inconsistent)
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.file
+    }
+
+    /// The part of the file that serves stack walks.
+    pub(crate) fn unwind_bytes(&self) -> usize {
+        let sizes = |directory: Directory| [b"UNWR", b"UNWE", b"UNWP"].map(|tag| directory.range(tag).len());
+        Directory::read(&self.file).map_or(0, |directory| sizes(directory).iter().sum())
+    }
+
+    #[inline]
+    fn walk(&self, rva: u32, mut visit: impl FnMut(Level) -> Option<()>) -> Option<()> {
+        let file = &*self.file;
+        let Some((_, [_, mut scope, mut code])) = self.rows.find(file, rva)? else { return Some(()) };
+        if code == line_code::GAP {
+            return Some(());
+        }
+        for _ in 0..=limits::INLINE_DEPTH {
+            let [origin, back, call] = self.scopes.get(file, scope as usize)?;
+            let [start, decorated, source, first_line] = self.origins.get(file, origin as usize)?;
+            visit(Level {
+                scope,
+                origin,
+                name: StoredName { start, decorated: decorated != 0 },
+                file: (source != 0).then_some(source),
+                line: code.checked_sub(line_code::FIRST).map(|offset| first_line.wrapping_add(offset)),
+                hidden: code == line_code::HIDDEN,
+            })?;
+            if back == 0 {
+                return Some(());
+            }
+            (scope, code) = (scope.checked_sub(back)?, call);
+        }
+        None
+    }
+
+    /// Replaces `levels` by those at `rva`, innermost first.
+    pub(crate) fn levels(&self, rva: Rva, levels: &mut Vec<Level>) -> Result<()> {
+        levels.clear();
+        let found = self.walk(rva.0, |level| {
+            levels.push(level);
+            Some(())
+        });
+        found.ok_or_else(inconsistent)
+    }
+
+    pub(crate) fn name(&self, name: StoredName) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.text.append(&self.file, name.start, &mut bytes).ok_or_else(inconsistent)?;
+        Ok(bytes)
+    }
+
+    pub(crate) fn file_count(&self) -> u32 {
+        self.files.len() as u32
+    }
+
+    /// A source file's path and checksum.
+    pub(crate) fn file(&self, number: u32) -> Result<(Vec<u8>, &[u8])> {
+        let [start, at, length] = self.files.get(&self.file, number as usize - 1).ok_or_else(inconsistent)?;
+        let checksum = self.file[self.checksums.clone()].get(at as usize..at as usize + length as usize);
+        Ok((self.name(StoredName { start, decorated: false })?, checksum.ok_or_else(inconsistent)?))
+    }
+
+    /// The function that a level lies in.
+    pub(crate) fn function(&self, level: &Level) -> Result<StoredFunction> {
+        let (number, [_, entry, end_known]) = self.functions.find(&self.file, level.scope).flatten().ok_or_else(inconsistent)?;
+        Ok(StoredFunction { number, entry: Rva(entry), end_known: end_known != 0 })
+    }
+
+    /// The other names of the function at `entry`.
+    pub(crate) fn aliases(&self, entry: Rva) -> Result<Vec<StoredName>> {
+        let after = self.aliases.find(&self.file, entry.0).ok_or_else(inconsistent)?.map_or(0, |(index, _)| index + 1);
+        let rows = (0..after).rev().map_while(|index| self.aliases.get(&self.file, index).filter(|row| row[0] == entry.0));
+        let mut names: Vec<_> = rows.map(|[_, start, decorated]| StoredName { start, decorated: decorated != 0 }).collect();
+        names.reverse();
+        Ok(names)
+    }
+
+    /// Visits all code in address order, cut wherever the levels change.
+    pub(crate) fn each_span(&self, mut visit: impl FnMut(Range<u32>, &[Level]) -> Result<()>) -> Result<()> {
+        let address = |index| self.rows.get(&self.file, index).map(|row| row[0]).ok_or_else(inconsistent);
+        let mut levels = Vec::new();
+        for index in 1..self.rows.len() {
+            let code = address(index - 1)?..address(index)?;
+            if code.is_empty() {
+                return Err(inconsistent());
+            }
+            self.levels(Rva(code.start), &mut levels)?;
+            if !levels.is_empty() {
+                visit(code, &levels)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unwind_entry(&self, [start, length, program]: [u32; 3]) -> Option<(Range<u32>, &[u8])> {
+        let end_of = |number: u32| Some(self.program_ends.get(&self.file, number as usize)?[0] as usize);
+        let bytes = program.checked_sub(1).map_or(Some(0), end_of)?..end_of(program)?;
+        Some((start..start.checked_add(length)?, self.file[self.programs.clone()].get(bytes)?))
+    }
+
+    /// The unwind program that covers `rva`, and all that it covers.
+    pub(crate) fn unwind_at(&self, rva: Rva) -> Option<(Range<u32>, &[u8])> {
+        // x86 frame data nests, so the entry that starts last may have ended already.
+        const NESTING: usize = 32;
+        let (last, _) = self.unwind.find(&self.file, rva.0)??;
+        let entries = (0..=last).rev().take(NESTING).map_while(|index| self.unwind_entry(self.unwind.get(&self.file, index)?));
+        entries.into_iter().find(|(code, _)| code.contains(&rva.0))
+    }
+
+    pub(crate) fn unwind_entries(&self) -> impl Iterator<Item = Result<(Range<u32>, &[u8])>> {
+        (0..self.unwind.len()).map(|index| self.unwind.get(&self.file, index).and_then(|row| self.unwind_entry(row)).ok_or_else(inconsistent))
+    }
+}

@@ -1,0 +1,235 @@
+//! Turns settled symbols into a database.
+//!
+//! Everything is numbered in the order of its first use by address. Neighbouring rows then hold
+//! neighbouring numbers, which pack well, and the bytes do not depend on how threads shared the
+//! reading.
+
+use rustc_hash::FxHashMap;
+
+use super::table::TableWriter;
+use super::{Meta, container, line_code, text};
+use crate::error::{Error, Result};
+use crate::formats::unwind::UnwindTable;
+use crate::symbols::{FileId, HIDDEN_LINE, NO_LINE, Name, Span, Symbols};
+
+/// A function in one source file, whether it was called or inlined.
+struct Origin {
+    name: u32,
+    decorated: bool,
+    /// Counted from 1.
+    file: u32,
+    first_line: u32,
+}
+
+impl Origin {
+    fn note(&mut self, line: u32) {
+        if line != NO_LINE {
+            self.first_line = self.first_line.min(line);
+        }
+    }
+
+    fn code(&self, line: u32) -> u32 {
+        match line {
+            NO_LINE => line_code::NONE,
+            HIDDEN_LINE => line_code::HIDDEN,
+            _ => (line - self.first_line).checked_add(line_code::FIRST).unwrap_or(line_code::NONE),
+        }
+    }
+}
+
+struct Numbering<'a> {
+    symbols: &'a Symbols,
+    names: Vec<&'a [u8]>,
+    name_numbers: FxHashMap<&'a [u8], u32>,
+    /// Each file's name and checksum.
+    files: Vec<(u32, &'a [u8])>,
+    file_numbers: FxHashMap<(u32, &'a [u8]), u32>,
+    /// By the model's id, the file's number once it has one.
+    known_files: Vec<u32>,
+    origins: Vec<Origin>,
+    /// By name, the first origin that has it. Most names have only one.
+    first_origins: Vec<Option<u32>>,
+    later_origins: FxHashMap<(u32, bool, u32), u32>,
+    /// Spares inlined functions the hashing of their names.
+    known_callees: FxHashMap<(Name, Option<FileId>), u32>,
+}
+
+impl<'a> Numbering<'a> {
+    fn new(symbols: &'a Symbols) -> Self {
+        let expected = symbols.functions.len() + symbols.aliases.len();
+        Self {
+            symbols,
+            names: Vec::with_capacity(expected),
+            name_numbers: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
+            files: Vec::new(),
+            file_numbers: FxHashMap::default(),
+            known_files: vec![0; symbols.files.len() + 1],
+            origins: Vec::new(),
+            first_origins: Vec::new(),
+            later_origins: FxHashMap::default(),
+            known_callees: FxHashMap::default(),
+        }
+    }
+
+    fn name(&mut self, name: Name) -> u32 {
+        let bytes = self.symbols.text(name);
+        *self.name_numbers.entry(bytes).or_insert_with(|| {
+            self.names.push(bytes);
+            self.first_origins.push(None);
+            self.names.len() as u32 - 1
+        })
+    }
+
+    fn file(&mut self, id: FileId) -> u32 {
+        if self.known_files[id.get() as usize] == 0 {
+            let source = self.symbols.file(id);
+            let file = (self.name(source.path), self.symbols.text(source.checksum));
+            self.known_files[id.get() as usize] = *self.file_numbers.entry(file).or_insert_with(|| {
+                self.files.push(file);
+                self.files.len() as u32
+            });
+        }
+        self.known_files[id.get() as usize]
+    }
+
+    fn origin(&mut self, spelling: Name, file: Option<FileId>) -> u32 {
+        let (name, decorated, file) = (self.name(spelling), spelling.decorated, file.map_or(0, |id| self.file(id)));
+        let next = self.origins.len() as u32;
+        let first = *self.first_origins[name as usize].get_or_insert(next);
+        let number = match self.origins.get(first as usize) {
+            Some(origin) if (origin.decorated, origin.file) != (decorated, file) => {
+                *self.later_origins.entry((name, decorated, file)).or_insert(next)
+            }
+            _ => first,
+        };
+        if number == next {
+            self.origins.push(Origin { name, decorated, file, first_line: u32::MAX });
+        }
+        number
+    }
+
+    fn callee(&mut self, name: Name, file: Option<FileId>) -> u32 {
+        self.known_callees.get(&(name, file)).copied().unwrap_or_else(|| {
+            let number = self.origin(name, file);
+            self.known_callees.insert((name, file), number);
+            number
+        })
+    }
+
+    /// Numbers every scope's origin, and finds each origin's first line.
+    fn scopes(&mut self) -> Vec<u32> {
+        let symbols = self.symbols;
+        let mut origins = Vec::with_capacity(symbols.scopes.len());
+        for function in &symbols.functions {
+            let first = origins.len();
+            for scope in symbols.scopes_of(function) {
+                origins.push(match scope.call {
+                    None => self.origin(function.name, scope.file),
+                    Some(call) => {
+                        self.origins[origins[first + call.caller as usize] as usize].note(call.line);
+                        self.callee(call.callee, scope.file)
+                    }
+                });
+            }
+            for span in symbols.spans_of(function) {
+                self.origins[origins[first + span.scope as usize] as usize].note(span.line);
+            }
+        }
+        origins
+    }
+}
+
+/// The tables that do not refer to names.
+struct Code {
+    rows: Vec<u8>,
+    scopes: Vec<u8>,
+    functions: Vec<u8>,
+    bytes_with_lines: u32,
+}
+
+fn code_tables(symbols: &Symbols, origins: &[Origin], origin_of_scope: &[u32]) -> Code {
+    let origin = |scope: u32| &origins[origin_of_scope[scope as usize] as usize];
+    let (mut scopes, mut functions) = (TableWriter::new(), TableWriter::new());
+    let mut spans = Vec::with_capacity(symbols.spans.len());
+    let mut first = 0;
+    for function in &symbols.functions {
+        functions.push([first, function.entry, u32::from(function.end_known)]);
+        for (scope, place) in symbols.scopes_of(function).iter().zip(0..) {
+            let call = scope.call.map(|call| (place - call.caller, origin(first + call.caller).code(call.line)));
+            let (back, line) = call.unwrap_or_default();
+            scopes.push([origin_of_scope[(first + place) as usize], back, line]);
+        }
+        spans.extend(symbols.spans_of(function).iter().map(|span| Span { scope: first + span.scope, ..*span }));
+        first += function.scopes.len() as u32;
+    }
+
+    // Where two functions claim the same code, the one that starts later has it.
+    spans.sort_by_key(|span| span.start);
+    let (mut rows, mut bytes_with_lines) = (TableWriter::new(), 0);
+    for (index, span) in spans.iter().enumerate() {
+        let next = spans.get(index + 1).map_or(u32::MAX, |next| next.start);
+        if next == span.start {
+            continue;
+        }
+        rows.push([span.start, span.scope, origin(span.scope).code(span.line)]);
+        if span.end < next {
+            rows.push([span.end, span.scope, line_code::GAP]);
+        }
+        if span.line != NO_LINE {
+            bytes_with_lines += span.end.min(next) - span.start;
+        }
+    }
+    Code { rows: rows.finish(), scopes: scopes.finish(), functions: functions.finish(), bytes_with_lines }
+}
+
+fn unwind_sections(mut table: UnwindTable) -> [(container::Tag, Vec<u8>); 3] {
+    table.entries.sort_by_key(|(code, _)| code.start);
+    let entries = table.entries.iter().map(|(code, program)| [code.start, code.end - code.start, *program]);
+    let ends = table.programs.iter().scan(0, |end, program| {
+        *end += program.len() as u32;
+        Some([*end])
+    });
+    [(*b"UNWR", TableWriter::pack(entries)), (*b"UNWE", TableWriter::pack(ends)), (*b"UNWP", table.programs.concat())]
+}
+
+/// Fills in the parts of `meta` that describe the symbols.
+pub(crate) fn write(mut meta: Meta, symbols: &Symbols, unwind: Option<UnwindTable>) -> Result<Vec<u8>> {
+    let mut numbering = Numbering::new(symbols);
+    let origin_of_scope = numbering.scopes();
+    let mut aliases: Vec<_> = symbols.aliases.iter().map(|a| (a.address, numbering.name(a.name), a.name.decorated)).collect();
+    aliases.sort_by_key(|&(address, ..)| address);
+    let Numbering { names, files, origins, name_numbers, .. } = numbering;
+    drop(name_numbers);
+
+    let ((text, starts), code) = rayon::join(|| text::pack(&names), || code_tables(symbols, &origins, &origin_of_scope));
+    let start = |name: u32| starts[name as usize];
+    let origins = origins.iter().map(|origin| {
+        let first_line = if origin.first_line == u32::MAX { 0 } else { origin.first_line };
+        [start(origin.name), u32::from(origin.decorated), origin.file, first_line]
+    });
+    let aliases = aliases.iter().map(|&(address, name, decorated)| [address, start(name), u32::from(decorated)]);
+    let mut checksums: Vec<u8> = Vec::new();
+    let files = TableWriter::pack(files.iter().map(|&(name, checksum)| {
+        checksums.extend(checksum);
+        [start(name), (checksums.len() - checksum.len()) as u32, checksum.len() as u32]
+    }));
+
+    let unwind = unwind.filter(|table| !table.entries.is_empty() || table.scheme.has_leaf_rule());
+    meta.unwind = unwind.as_ref().map(|table| table.scheme);
+    meta.functions = symbols.functions.len() as u32;
+    meta.bytes_with_lines = code.bytes_with_lines;
+    let mut sections = vec![
+        (*b"META", serde_json::to_vec(&meta).map_err(Error::new)?),
+        (*b"ROWS", code.rows),
+        (*b"SCOP", code.scopes),
+        (*b"ORIG", TableWriter::pack(origins)),
+        (*b"FUNC", code.functions),
+        (*b"ALIA", TableWriter::pack(aliases)),
+        (*b"FILE", files),
+        (*b"SUMS", checksums),
+        (*b"TEXT", text),
+    ];
+    sections.extend(unwind.into_iter().flat_map(unwind_sections));
+    sections.retain(|(_, bytes)| !bytes.is_empty());
+    Ok(container::join(&sections))
+}
