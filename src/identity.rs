@@ -147,7 +147,9 @@ impl Identity {
             Platform::Linux => self.name == name || is_version_of(&self.name, name) || is_version_of(name, &self.name),
             Platform::Windows => {
                 let (ours, theirs) = (self.name.to_lowercase(), name.to_lowercase());
-                ours == theirs || stem(&ours) == theirs || ours == stem(&theirs)
+                // A lone map shows that it is a library's, but not whether a .dll, .ocx or .pyd.
+                let guessed = self.image_size.is_none() && ours.ends_with(".dll") && !theirs.ends_with(".exe");
+                ours == theirs || stem(&ours) == theirs || ours == stem(&theirs) || guessed && stem(&ours) == stem(&theirs)
             }
         }
     }

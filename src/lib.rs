@@ -15,3 +15,8 @@ mod store;
 mod symdb;
 pub use error::Error;
 pub use symdb::{Database, Frame, Frames};
+mod archive;
+mod bases;
+mod check;
+mod gdb;
+mod resolve;

@@ -4,8 +4,10 @@
 pub(crate) const FILE_BYTES: u64 = 4 << 30;
 /// A PDB or an ELF file with debug information.
 pub(crate) const DEBUG_FILE_BYTES: u64 = 64 << 30;
-/// A crash report, listing, settings, project, response or base file.
+/// A crash report, listing, settings, project or response file.
 pub(crate) const TEXT_BYTES: u64 = 256 << 20;
+/// A base file.
+pub(crate) const BASE_FILE_BYTES: u64 = 16 << 20;
 /// One row of a map.
 pub(crate) const LINE_BYTES: usize = 1 << 20;
 /// One symbol name or source path.

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::elf::{FileHeader32, FileHeader64};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{Architecture, Endianness, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use crate::address::{Rva, Section, Va};
 use crate::error::{Error, Result};
@@ -108,6 +110,18 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<Option<ElfFacts>> {
         calls_backtrace: imports.into_iter().any(|symbol| symbol.name().is_ok_and(|name| name.split('@').next() == Some("backtrace"))),
         code_hash,
     }))
+}
+
+/// The build id, from no more than the first pages of a file, as they are in a process's memory.
+pub(crate) fn build_id_in_head(head: &[u8]) -> Option<DebugId> {
+    fn read<Header: FileHeader<Endian = Endianness>>(head: &[u8]) -> Option<DebugId> {
+        let header = Header::parse(head).ok()?;
+        let endian = header.endian().ok()?;
+        let mut notes = header.program_headers(endian, head).ok()?.iter().filter_map(|segment| segment.notes(endian, head).ok()?).flatten();
+        let note = notes.find_map(|note| note.ok().filter(|note| note.name() == b"GNU" && note.n_type(endian) == object::elf::NT_GNU_BUILD_ID))?;
+        Some(DebugId::from_build_id(note.desc()))
+    }
+    read::<FileHeader64<Endianness>>(head).or_else(|| read::<FileHeader32<Endianness>>(head))
 }
 
 /// Reads DWARF and both symbol tables.

@@ -1,5 +1,7 @@
 //! Bytes to facts. Nothing here touches the file system or decides policy.
 
+pub(crate) mod base_file;
+pub(crate) mod crash;
 pub(crate) mod cursor;
 pub(crate) mod dwarf;
 pub(crate) mod elf;
@@ -8,4 +10,5 @@ pub(crate) mod listing;
 pub(crate) mod map;
 pub(crate) mod pdb;
 pub(crate) mod pe;
+pub(crate) mod proc_maps;
 pub(crate) mod unwind;

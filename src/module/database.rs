@@ -50,7 +50,8 @@ impl Module {
             calls_backtrace: elf.is_some_and(|elf| elf.calls_backtrace),
             link_command: self.pdb().and_then(|pdb| pdb.link_command.clone()),
             sections: self.sections().to_vec(),
-            segments: elf.map(|elf| elf.segments.clone()).unwrap_or_default(),
+            // A separate debug file has lost the offsets of its segments.
+            segments: elf.filter(|elf| !elf.debug_only).map(|elf| elf.segments.clone()).unwrap_or_default(),
             ..Meta::default()
         })
     }

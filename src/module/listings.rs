@@ -26,7 +26,9 @@ pub(super) fn attach(found: &mut Found) {
         let from_pdb = module.pdb().into_iter().flat_map(|pdb| &pdb.objects).map(|object| (key(&object.name), object.has_lines));
         let (with, without): (Vec<_>, Vec<_>) = from_map.chain(from_pdb).partition(|&(_, has_lines)| has_lines);
         let mut wanting: FxHashSet<String> = without.into_iter().map(|(name, _)| name).collect();
-        with.iter().for_each(|(name, _)| drop(wanting.remove(name)));
+        for (name, _) in &with {
+            wanting.remove(name);
+        }
         module.listings = found.listings.iter().filter(|path| wanting.contains(&key(&files::name_of(path)))).cloned().collect();
     }
 }

@@ -10,6 +10,8 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use rustc_hash::FxHashMap;
+
 pub(crate) use listings::read_listing;
 pub(crate) use pair::debug_file_for;
 
@@ -102,6 +104,19 @@ pub(crate) fn find(paths: &[PathBuf], search: &Search) -> Found {
     let inputs = walk::inputs(paths, search, &mut found);
     pair::modules(&inputs, search, &mut found);
     found
+}
+
+/// For each module, the index of the first one that is a copy of the same binary.
+pub(crate) fn originals<'a>(modules: impl Iterator<Item = &'a Module> + Clone) -> Vec<usize> {
+    let key = |module: &Module| module.pe().map(|pe| (module.name().to_lowercase(), pe.machine, pe.timestamp));
+    let mut counts = FxHashMap::default();
+    modules.clone().for_each(|module| *counts.entry(key(module)).or_insert(0) += 1);
+    let mut firsts = FxHashMap::default();
+    let original = |(index, module): (usize, &Module)| {
+        let twin = key(module).filter(|_| counts[&key(module)] > 1).and_then(|key| Some((key, module.identity().ok()?)));
+        twin.map_or(index, |(key, identity)| *firsts.entry((key, identity.debug_id, identity.code_hash)).or_insert(index))
+    };
+    modules.enumerate().map(original).collect()
 }
 
 impl Module {

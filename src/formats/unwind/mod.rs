@@ -110,3 +110,8 @@ impl std::fmt::Display for Place {
         write!(f, "{} {} +", self.0, self.1)
     }
 }
+
+/// The bytes of parameters that an x86 function's caller pushed.
+pub(crate) fn x86_parameter_size(program: &[u8]) -> Option<u32> {
+    crate::address::hex_digits(program.split(|&byte| byte == b' ').nth(3)?)?.try_into().ok()
+}

@@ -1,0 +1,111 @@
+//! The crash signature of Windows Error Reporting, in events 1000 and 1001, their XML, the
+//! problem dialog and Report.wer. All give the same values in the same order:
+//!
+//! ```text
+//! program version [timestamp]  module version [timestamp]  [code] offset
+//! ```
+//!
+//! Only BEX reports differ, in putting the offset before the code.
+
+use std::ops::Range;
+
+use super::{Clues, Exception, Place, Report, Site, before};
+use crate::address::parse_hex;
+
+/// No label is longer than this, in any language.
+const LONGEST_GAP: usize = 400;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Value {
+    Name,
+    Version,
+    Number(u64),
+}
+
+fn is_separator(c: char) -> bool {
+    c.is_whitespace() || ",;:=<>\"'()[]\\/|、，：；。（）".contains(c)
+}
+
+fn classify(word: &str) -> Option<Value> {
+    let digits = word.strip_prefix("0x").or(word.strip_prefix("0X")).unwrap_or(word);
+    if let Some(number) = parse_hex(digits).filter(|_| matches!(digits.len(), 8 | 16)) {
+        return Some(Value::Number(number));
+    }
+    if word.split('.').count() == 4 && word.split('.').all(|part| part.parse::<u16>().is_ok()) {
+        return Some(Value::Version);
+    }
+    let (stem, extension) = word.rsplit_once('.')?;
+    let is_extension = extension.len() <= 16 && extension.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    (!stem.is_empty() && is_extension && extension.contains(|c: char| c.is_ascii_alphabetic())).then_some(Value::Name)
+}
+
+/// The name, and the longer ones that the words before it would make.
+fn clues(text: &str, name: &Range<usize>) -> Clues {
+    let word = &text[name.clone()];
+    let cut = word.len() - if word.to_ascii_lowercase().ends_with("_unloaded") { "_unloaded".len() } else { 0 };
+    let lead = before(text, name.start, 100).rsplit(|c| c != ' ' && !"()[]'".contains(c) && is_separator(c)).next().unwrap_or_default();
+    let starts = lead.char_indices().filter(|&(at, c)| c != ' ' && (at == 0 || lead[..at].ends_with(' ')));
+    let longer_names = starts.take(8).map(|(at, _)| format!("{}{}", &lead[at..], &word[..cut])).collect();
+    Clues { longer_names, ..Clues::named(&word[..cut]) }
+}
+
+/// Reads the values from the program's version on.
+fn report(text: &str, values: &[(Value, Range<usize>)]) -> Option<Report> {
+    let near = values.windows(2).take(12).take_while(|pair| pair[1].1.start - pair[0].1.end <= LONGEST_GAP).count();
+    let ((_, first_version), rest) = values[..=near].split_first()?;
+    let (between, rest) = rest.split_at(rest.iter().position(|(value, _)| *value == Value::Version)?);
+    let ((_, version), rest) = rest.split_first()?;
+    let number = |(value, at): &(Value, Range<usize>)| if let Value::Number(number) = value { Some((*number, at.clone())) } else { None };
+    let mut numbers: Vec<_> = rest.iter().map_while(number).collect();
+    let timestamp = (between.iter().find_map(number).is_some() && !numbers.is_empty()).then(|| numbers.remove(0).0 as u32);
+
+    let name = between.iter().rfind(|(value, _)| *value == Value::Name).map(|(_, at)| at);
+    let label = text[first_version.end..version.start].to_ascii_lowercase();
+    if label.contains("stackhash") {
+        let code = numbers.iter().map(|&(code, _)| code).find(|&code| Exception::is_code(code));
+        let why = "Windows could not tell which module faulted, and gives only a hash of the stack; ask for a minidump";
+        let site = Site::new("StackHash", version.start, Place::Nowhere(why.to_owned()), Clues::default());
+        return Some(Report { exception: code.map(|code| Exception::windows(code as u32)), sites: vec![site], is_crash: true });
+    }
+    let is_bex = || before(text, first_version.start, 800).split(is_separator).any(|word| ["BEX", "BEX64"].iter().any(|bex| word.eq_ignore_ascii_case(bex)));
+    let (code, (offset, at)) = match &numbers[..] {
+        [offset] if !Exception::is_code(offset.0) || name.is_none() && timestamp.is_none() => (None, offset.clone()),
+        [offset, ..] if timestamp.is_none() && !Exception::is_code(offset.0) => (None, offset.clone()),
+        [first, second, ..] if !Exception::is_code(first.0) && (Exception::is_code(second.0) || is_bex()) => (Some(second.0), first.clone()),
+        [code, offset, ..] => (Some(code.0), offset.clone()),
+        _ => return None,
+    };
+    let (place, clues) = match name {
+        Some(name) => {
+            let version = Some(text[version.clone()].to_owned()).filter(|version| version != "0.0.0.0");
+            (Place::Relative(offset), Clues { timestamp: timestamp.filter(|&timestamp| timestamp != 0), version, ..clues(text, name) })
+        }
+        None if &text[version.clone()] == "0.0.0.0" => {
+            let why = format!(
+                "the faulting module is \"unknown\": {offset:#x} is an absolute address outside every module, as after a call through a bad \
+                 pointer or into an unloaded DLL; ask for a minidump, whose stack shows the caller"
+            );
+            (Place::Nowhere(why), Clues::default())
+        }
+        None => return None,
+    };
+    let site = Site::new(&text[at.clone()], at.start, place, clues);
+    Some(Report { exception: code.map(|code| Exception::windows(code as u32)), sites: vec![site], is_crash: true })
+}
+
+pub(super) fn read(text: &str) -> Vec<Report> {
+    let words = text.split(is_separator).map(|word| word.trim_end_matches('.'));
+    let values: Vec<(Value, Range<usize>)> = words
+        .filter_map(|word| {
+            let start = word.as_ptr().addr() - text.as_ptr().addr();
+            Some((classify(word)?, start..start + word.len()))
+        })
+        .collect();
+    let mut reports: Vec<Report> = Vec::new();
+    for (index, (value, at)) in values.iter().enumerate() {
+        if *value == Value::Version && reports.last().is_none_or(|last| last.sites[0].at < at.start) {
+            reports.extend(report(text, &values[index..]));
+        }
+    }
+    reports
+}

@@ -1,0 +1,60 @@
+//! Answers long lists of offsets in one build, without an [`Answer`] for each.
+
+use std::sync::Arc;
+
+use super::shelf::Held;
+use super::{Answer, Frame, Resolver};
+use crate::address::Rva;
+use crate::error::Result;
+use crate::formats::crash::Clues;
+use crate::symdb::{Database, Level};
+
+pub(crate) struct Batch<'r, 'a> {
+    resolver: &'r Resolver<'a>,
+    held: Arc<Held<'a>>,
+}
+
+impl<'a> Resolver<'a> {
+    /// `None` unless the options make every bare number an offset in one and the same build.
+    pub fn batch(&self) -> Option<Batch<'_, 'a>> {
+        let clues = Clues { name: self.options.module.clone(), ..Clues::default() };
+        let [held] = <[_; 1]>::try_from(self.builds(&clues, &mut Answer::default()).ok()?).ok()?;
+        let is_plain = self.options.listings.is_empty() && (held.meta.identity.platform == crate::identity::Platform::Windows || held.meta.aslr == Some(true));
+        (self.options.rva && is_plain && held.database().is_ok()).then_some(Batch { resolver: self, held })
+    }
+}
+
+impl Batch<'_, '_> {
+    pub fn module(&self) -> &str {
+        &self.held.meta.identity.name
+    }
+
+    fn database(&self) -> Result<&Database> {
+        self.held.database()
+    }
+
+    /// Calls `visit` with each offset's frames, innermost first. `prepare` is called once for each
+    /// distinct function and file, and what it returns stands for them in `visit`.
+    pub fn each<T>(&self, rvas: &[Rva], known: &mut Vec<Option<T>>, prepare: impl Fn(Frame) -> T, mut visit: impl FnMut(Rva, Option<(&T, Option<u32>)>)) -> Result<()> {
+        let database = self.database()?;
+        let mut levels: Vec<Level> = Vec::new();
+        for &rva in rvas {
+            database.levels(rva, &mut levels)?;
+            if levels.is_empty() {
+                visit(rva, None);
+            }
+            for level in &levels {
+                let origin = level.origin as usize;
+                if known.len() <= origin {
+                    known.resize_with(origin + 1, || None);
+                }
+                let prepared = match &mut known[origin] {
+                    Some(prepared) => prepared,
+                    empty => empty.insert(prepare(self.resolver.frame(database, level)?)),
+                };
+                visit(rva, Some((prepared, level.line)));
+            }
+        }
+        Ok(())
+    }
+}
