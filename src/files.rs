@@ -95,7 +95,10 @@ impl Stamp {
 
     pub fn still_holds(&self, path: &Path) -> Result<()> {
         if *self != Self::of(path)? {
-            return Err(Error::at(path, "another program changed it while it was being read; run again once the build has ended"));
+            return Err(Error::at(
+                path,
+                "another program changed it while it was being read; run again once the build has ended",
+            ));
         }
         Ok(())
     }
@@ -136,7 +139,9 @@ pub(crate) fn replace_with(path: &Path, write: impl FnOnce(&mut File) -> io::Res
 /// On Windows, virus scanners and parallel builds hold files open for a moment.
 pub(crate) fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     const SHARING_VIOLATION: i32 = 32;
-    let is_busy = |error: &io::Error| error.kind() == io::ErrorKind::PermissionDenied || error.raw_os_error() == Some(SHARING_VIOLATION);
+    let is_busy = |error: &io::Error| {
+        error.kind() == io::ErrorKind::PermissionDenied || error.raw_os_error() == Some(SHARING_VIOLATION)
+    };
     for pause in (0..10).filter(|_| cfg!(windows)) {
         match attempt() {
             Err(error) if is_busy(&error) => std::thread::sleep(std::time::Duration::from_millis(1 << pause)),
@@ -156,7 +161,9 @@ pub(crate) fn abandon_and_exit(code: i32) -> ! {
 /// Whether a name is one ordinary file name on every system: no path, no device, nothing dropped.
 pub(crate) fn is_plain_name(name: &str) -> bool {
     let first = name.split('.').next().unwrap_or_default().trim_end().to_ascii_lowercase();
-    let numbered = first.len() == 4 && (first.starts_with("com") || first.starts_with("lpt")) && first.ends_with(|c: char| c.is_ascii_digit());
+    let numbered = first.len() == 4
+        && (first.starts_with("com") || first.starts_with("lpt"))
+        && first.ends_with(|c: char| c.is_ascii_digit());
     let device = numbered || matches!(&*first, "con" | "prn" | "aux" | "nul");
     let forbidden = |c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c);
     !(name.is_empty() || name.len() > 200 || device || name.ends_with(['.', ' ']) || name.contains(forbidden))

@@ -149,7 +149,10 @@ impl Identity {
                 let (ours, theirs) = (self.name.to_lowercase(), name.to_lowercase());
                 // A lone map shows that it is a library's, but not whether a .dll, .ocx or .pyd.
                 let guessed = self.image_size.is_none() && ours.ends_with(".dll") && !theirs.ends_with(".exe");
-                ours == theirs || stem(&ours) == theirs || ours == stem(&theirs) || guessed && stem(&ours) == stem(&theirs)
+                ours == theirs
+                    || stem(&ours) == theirs
+                    || ours == stem(&theirs)
+                    || guessed && stem(&ours) == stem(&theirs)
             }
         }
     }
@@ -158,9 +161,9 @@ impl Identity {
 /// `libz.so.1.3` is a version of `libz.so.1` and of `libz.so`.
 fn is_version_of(long: &str, short: &str) -> bool {
     short.contains(".so")
-        && long.strip_prefix(short).is_some_and(|rest| {
-            rest.starts_with('.') && rest.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit())
-        })
+        && long
+            .strip_prefix(short)
+            .is_some_and(|rest| rest.starts_with('.') && rest.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit()))
 }
 
 /// The last part of a path written on any system.

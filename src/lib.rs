@@ -1,22 +1,32 @@
-//! The step after the linker.
-#![allow(dead_code, unused_imports)]
+//! The step after the linker: it checks link settings, plans DLL bases, archives symbols and
+//! resolves crashes.
+//!
+//! The product is the `postlink` command. This library has its entry points, and [`Database`], which
+//! looks addresses up in an archived symbol database. ARCHITECTURE.md maps the rest.
 
 mod address;
-mod error;
-mod files;
-mod formats;
-mod identity;
-mod limits;
-mod names;
-mod symbols;
-mod module;
-mod patterns;
-mod store;
-mod symdb;
-pub use error::Error;
-pub use symdb::{Database, Frame, Frames};
 mod archive;
 mod bases;
 mod check;
+mod cli;
+mod error;
+mod files;
+mod formats;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod gdb;
+mod identity;
+mod limits;
+mod module;
+mod names;
+mod patterns;
+mod report;
 mod resolve;
+mod store;
+mod symbols;
+mod symdb;
+
+pub use cli::{cargo_main, main};
+pub use error::Error;
+pub use symdb::{Database, Frame, Frames};

@@ -30,10 +30,15 @@ impl Patterns {
             let slashed = slashed.trim_start_matches("./").trim_matches('/');
             for glob in [format!("**/{slashed}"), format!("**/{slashed}/**")] {
                 let glob = GlobBuilder::new(&glob).case_insensitive(true).literal_separator(true).build();
-                set.add(glob.map_err(|error| Error::new(format_args!("the pattern {:?} is not valid: {}", pattern.as_ref(), error.kind())))?);
+                set.add(glob.map_err(|error| {
+                    Error::new(format_args!("the pattern {:?} is not valid: {}", pattern.as_ref(), error.kind()))
+                })?);
             }
         }
-        Ok(Self { set: set.build().map_err(Error::new)?, root: format!("{}/", with_slashes(root).trim_end_matches('/')) })
+        Ok(Self {
+            set: set.build().map_err(Error::new)?,
+            root: format!("{}/", with_slashes(root).trim_end_matches('/')),
+        })
     }
 
     pub fn is_empty(&self) -> bool {

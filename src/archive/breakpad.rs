@@ -18,7 +18,8 @@ fn module_id(identity: &Identity) -> Option<String> {
     if identity.platform == Platform::Windows {
         return Some(id.server_key());
     }
-    let byte = |index: usize| id.as_str().get(index * 2..index * 2 + 2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+    let byte =
+        |index: usize| id.as_str().get(index * 2..index * 2 + 2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
     Some(DebugId::from_guid(std::array::from_fn(|index| byte(index).unwrap_or(0)), 0).server_key())
 }
 
@@ -72,7 +73,9 @@ impl Writer<'_> {
         self.run.code.end = code.end;
         for (depth, [callee, caller]) in levels.array_windows().rev().enumerate() {
             let last = self.run.inlines.iter_mut().rev().take(64).find(|(at, ..)| *at == depth);
-            if let Some((.., open)) = last.filter(|(_, scope, _, open)| *scope == callee.scope && open.end == code.start) {
+            if let Some((.., open)) =
+                last.filter(|(_, scope, _, open)| *scope == callee.scope && open.end == code.start)
+            {
                 open.end = code.end;
                 continue;
             }
@@ -86,7 +89,8 @@ impl Writer<'_> {
             self.run.inlines.push((depth, callee.scope, fields, code.clone()));
         }
         if let Some(file) = innermost.file {
-            let _ = writeln!(self.run.lines, "{:x} {:x} {} {file}", code.start, code.len(), innermost.line.unwrap_or(0));
+            let _ =
+                writeln!(self.run.lines, "{:x} {:x} {} {file}", code.start, code.len(), innermost.line.unwrap_or(0));
         }
         Ok(())
     }
@@ -115,7 +119,9 @@ pub(crate) fn export(database: &Database, identity: &Identity, root: &Path) -> R
     let mut writer = Writer { database, origins: FxHashMap::default(), head, body: String::new(), run: Run::default() };
     let mut leaves: Vec<Range<u32>> = Vec::new();
     database.each_span(|code, levels| {
-        if meta.unwind.is_some_and(|scheme| scheme.has_leaf_rule()) && database.unwind_at(crate::address::Rva(code.start)).is_none() {
+        if meta.unwind.is_some_and(|scheme| scheme.has_leaf_rule())
+            && database.unwind_at(crate::address::Rva(code.start)).is_none()
+        {
             match leaves.last_mut().filter(|last| last.end == code.start) {
                 Some(last) => last.end = code.end,
                 None => leaves.push(code.clone()),
@@ -130,9 +136,12 @@ pub(crate) fn export(database: &Database, identity: &Identity, root: &Path) -> R
             let (code, program) = entry?;
             text += &unwind::records(scheme, &code, program);
         }
-        text.extend(leaves.iter().map(|code| unwind::records(scheme, code, unwind::leaf_program(scheme).unwrap_or_default())));
+        text.extend(
+            leaves.iter().map(|code| unwind::records(scheme, code, unwind::leaf_program(scheme).unwrap_or_default())),
+        );
     }
-    let path = root.join(debug_name).join(id).join(format!("{}.sym", if windows { stem(debug_name) } else { debug_name }));
+    let path =
+        root.join(debug_name).join(id).join(format!("{}.sym", if windows { stem(debug_name) } else { debug_name }));
     files::replace(&path, text.as_bytes()).doing(&path, "cannot write it")?;
     Ok(Some(path))
 }

@@ -48,7 +48,14 @@ fn one(module: &Module, store: &Store, release: Option<&str>) -> Result<Archived
     let database = store.made_from(&meta.identity, &inputs).map_or_else(|| module.database(meta), Ok)?;
     let original_bytes = module.symbol_files().map(|(_, size)| size).sum();
     let archived = jiff::Timestamp::now();
-    let note = Note { database: String::new(), release: release.map(str::to_owned), base: module.base(), archived, inputs, original_bytes };
+    let note = Note {
+        database: String::new(),
+        release: release.map(str::to_owned),
+        base: module.base(),
+        archived,
+        inputs,
+        original_bytes,
+    };
     let (path, added) = store.add(&database, note)?;
     Ok(Archived {
         file: module.path.display().to_string(),
@@ -62,7 +69,13 @@ fn one(module: &Module, store: &Store, release: Option<&str>) -> Result<Archived
 }
 
 /// A failure with one module does not stop the others. `tick` is called as each is done.
-pub(crate) fn archive(modules: &[Module], store: &Store, release: Option<&str>, symstore: Option<&Path>, tick: impl Fn() + Sync) -> Outcome {
+pub(crate) fn archive(
+    modules: &[Module],
+    store: &Store,
+    release: Option<&str>,
+    symstore: Option<&Path>,
+    tick: impl Fn() + Sync,
+) -> Outcome {
     let each = |module: &Module| {
         let ours = !module.third_party && module.has_native_code();
         let stored = (ours && module.has_symbols()).then(|| one(module, store, release));
@@ -72,16 +85,22 @@ pub(crate) fn archive(modules: &[Module], store: &Store, release: Option<&str>, 
     };
     let mut outcome = Outcome::default();
     for (module, (ours, stored, published)) in modules.iter().zip(modules.par_iter().map(each).collect::<Vec<_>>()) {
-        let strays = module.strays.iter().map(|stray| format!("{} is of another build: {}", stray.path.display(), stray.why));
+        let strays =
+            module.strays.iter().map(|stray| format!("{} is of another build: {}", stray.path.display(), stray.why));
         let strays: Vec<String> = strays.collect();
         match stored {
             Some(Ok(archived)) => {
-                outcome.warnings.extend(strays.iter().map(|stray| format!("{}: archived without one of its files, since {stray}", archived.file)));
+                outcome.warnings.extend(
+                    strays
+                        .iter()
+                        .map(|stray| format!("{}: archived without one of its files, since {stray}", archived.file)),
+                );
                 outcome.archived.push(archived);
             }
             Some(Err(error)) => outcome.errors.push(error),
             None if ours => {
-                let none = "no map, PDB or DWARF was found; name their folder with --symbols, or list it under `third-party`";
+                let none =
+                    "no map, PDB or DWARF was found; name their folder with --symbols, or list it under `third-party`";
                 let reason = if strays.is_empty() { none.to_owned() } else { strays.join("; ") };
                 outcome.skipped.push(Skipped { file: module.path.display().to_string(), reason, named: module.named });
             }

@@ -11,11 +11,19 @@ use crate::{files, limits};
 /// Returns warnings. A file that is already there is never replaced.
 pub(super) fn publish(module: &Module, root: &Path) -> Result<Vec<String>> {
     let code_view = module.pe().and_then(|pe| pe.code_view.as_ref());
-    let binary = module.pe.as_ref().map(|pe| (&pe.path, module.name(), format!("{:08X}{:x}", pe.facts.timestamp, pe.facts.image_size)));
+    let binary = module
+        .pe
+        .as_ref()
+        .map(|pe| (&pe.path, module.name(), format!("{:08X}{:x}", pe.facts.timestamp, pe.facts.image_size)));
     // A debugger asks for the name and id that the binary records.
     let pdb = module.pdb.as_ref().map(|pdb| {
-        let recorded = code_view.map(|code_view| file_name(&code_view.path).to_owned()).filter(|name| files::is_plain_name(name));
-        (&pdb.path, recorded.unwrap_or_else(|| files::name_of(&pdb.path)), code_view.map_or(&pdb.facts.id, |code_view| &code_view.id).server_key())
+        let recorded =
+            code_view.map(|code_view| file_name(&code_view.path).to_owned()).filter(|name| files::is_plain_name(name));
+        (
+            &pdb.path,
+            recorded.unwrap_or_else(|| files::name_of(&pdb.path)),
+            code_view.map_or(&pdb.facts.id, |code_view| &code_view.id).server_key(),
+        )
     });
     let mut warnings = Vec::new();
     for (source, name, key) in binary.into_iter().chain(pdb) {
@@ -26,9 +34,14 @@ pub(super) fn publish(module: &Module, root: &Path) -> Result<Vec<String>> {
         let target = root.join(tier.replace("..", "__")).join(&name).join(key).join(&name);
         if !target.exists() {
             let mut file = files::open(source, limits::DEBUG_FILE_BYTES)?;
-            files::replace_with(&target, |copy| std::io::copy(&mut file, copy).map(drop)).doing(&target, "cannot write it")?;
+            files::replace_with(&target, |copy| std::io::copy(&mut file, copy).map(drop))
+                .doing(&target, "cannot write it")?;
         } else if *files::map(&target, limits::DEBUG_FILE_BYTES)? != *files::map(source, limits::DEBUG_FILE_BYTES)? {
-            warnings.push(format!("{}: kept as it is, though {} has the same key and other bytes; delete it to publish that one", target.display(), source.display()));
+            warnings.push(format!(
+                "{}: kept as it is, though {} has the same key and other bytes; delete it to publish that one",
+                target.display(),
+                source.display()
+            ));
         }
         // This file tells debuggers that the folder is a symbol store.
         let marker = root.join("pingme.txt");

@@ -20,7 +20,11 @@ fn alphanumeric(text: &str) -> String {
 /// The key that a new entry gets, unless it is taken.
 pub(super) fn key_for(owner: &Owner) -> String {
     let name = Some(alphanumeric(stem(&owner.name))).filter(|name| !name.is_empty()).unwrap_or("dll".to_owned());
-    let machine = if owner.space.machine == Machine::X86 { String::new() } else { owner.space.machine.to_string().to_uppercase() };
+    let machine = if owner.space.machine == Machine::X86 {
+        String::new()
+    } else {
+        owner.space.machine.to_string().to_uppercase()
+    };
     format!("{name}{machine}{}", if owner.space.debug { "Debug" } else { "" })
 }
 
@@ -32,7 +36,9 @@ fn is_another_dlls(owner: &Owner, occupant: &Occupant, base_file: &Path) -> bool
         Some(Pe::parse(&bytes).ok()?.export_names().into_iter().map(<[u8]>::to_vec).collect::<FxHashSet<_>>())
     };
     let recorded = files::folder_of(base_file).join(&owner.folder).join(&owner.name);
-    let Some((theirs, ours)) = exports(&recorded).and_then(|theirs| Some((theirs, exports(&occupant.path)?))) else { return false };
+    let Some((theirs, ours)) = exports(&recorded).and_then(|theirs| Some((theirs, exports(&occupant.path)?))) else {
+        return false;
+    };
     theirs.intersection(&ours).count() * 2 < theirs.len().min(ours.len())
 }
 
@@ -61,16 +67,24 @@ pub(super) fn claims(occupants: &[Occupant], file: &BaseFile, base_file: &Path) 
     for (index, entry) in file.entries.iter().enumerate() {
         let names = match &entry.owner {
             Some(owner) => vec![format!(";{}", owner.name)],
-            None => vec![alphanumeric(&entry.key), format!(";{}", entry.comment.split([' ', ',']).next().unwrap_or_default())],
+            None => vec![
+                alphanumeric(&entry.key),
+                format!(";{}", entry.comment.split([' ', ',']).next().unwrap_or_default()),
+            ],
         };
         names.into_iter().for_each(|name| by_name.entry(name.to_lowercase()).or_default().push(index));
     }
     let mut offers = Vec::new();
-    for (number, occupant) in occupants.iter().enumerate().filter(|(_, occupant)| occupant.standing != Standing::Foreign) {
+    for (number, occupant) in
+        occupants.iter().enumerate().filter(|(_, occupant)| occupant.standing != Standing::Foreign)
+    {
         let name = &occupant.owner.name;
         let names = [format!(";{name}"), alphanumeric(stem(name)), alphanumeric(name), key_for(&occupant.owner)];
-        let entries = names.iter().filter(|name| !name.is_empty()).filter_map(|name| by_name.get(&name.to_lowercase())).flatten();
-        offers.extend(entries.filter_map(|&entry| Some((fit(&file.entries[entry], occupant, base_file)?, number, entry))));
+        let entries =
+            names.iter().filter(|name| !name.is_empty()).filter_map(|name| by_name.get(&name.to_lowercase())).flatten();
+        offers.extend(
+            entries.filter_map(|&entry| Some((fit(&file.entries[entry], occupant, base_file)?, number, entry))),
+        );
     }
     offers.sort_by(|a, b| b.0.cmp(&a.0));
 
@@ -79,7 +93,9 @@ pub(super) fn claims(occupants: &[Occupant], file: &BaseFile, base_file: &Path) 
     for (_, number, entry) in offers {
         let (space, holders) = (occupants[number].owner.space, taken.entry(entry).or_default());
         // A hand-written entry serves each kind of process once, but not both widths at a time.
-        let clashes = |holder: &&Occupant| holder.owner.space == space || holder.owner.space.machine.is_64_bit() != space.machine.is_64_bit();
+        let clashes = |holder: &&Occupant| {
+            holder.owner.space == space || holder.owner.space.machine.is_64_bit() != space.machine.is_64_bit()
+        };
         if claims[number].is_none() && !holders.iter().any(clashes) {
             claims[number] = Some(entry);
             holders.push(&occupants[number]);

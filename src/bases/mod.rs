@@ -67,7 +67,10 @@ pub(crate) fn plan(modules: &[Module], path: &Path, scheme: &Scheme, mode: Mode)
     }
     let real = files::real_path(path);
     if std::fs::metadata(&real).is_ok_and(|metadata| metadata.permissions().readonly()) {
-        return Err(crate::error::Error::at(path, "it is read-only and needs a change, so no DLL was moved; make it writable, or check it out"));
+        return Err(crate::error::Error::at(
+            path,
+            "it is read-only and needs a change, so no DLL was moved; make it writable, or check it out",
+        ));
     }
     let _lock = lock::Lock::take(&real).doing(path, "cannot lock it, so no DLL was moved")?;
     let plan = attempt()?;

@@ -67,7 +67,15 @@ pub(super) fn occupants(modules: &[Module], base_file: &Path) -> Vec<Occupant> {
         let folder = folder_of(&module.path, base_file);
         let space = Space { machine: pe.machine, debug: pe.debug_trace().is_some() };
         let owner = Owner { name: one_line(&module.name()), space, folder: folder.clone() };
-        let new = Occupant { modules: Vec::new(), path: module.path.clone(), owner, folders: Vec::new(), base: pe.base, size: pe.image_size, standing };
+        let new = Occupant {
+            modules: Vec::new(),
+            path: module.path.clone(),
+            owner,
+            folders: Vec::new(),
+            base: pe.base,
+            size: pe.image_size,
+            standing,
+        };
         let occupant = by_original.entry(original).or_insert(new);
         occupant.modules.push(index);
         occupant.size = occupant.size.max(pe.image_size);
@@ -84,5 +92,7 @@ pub(super) fn occupants(modules: &[Module], base_file: &Path) -> Vec<Occupant> {
 }
 
 pub(super) fn sort(occupants: &mut [Occupant]) {
-    occupants.sort_by_cached_key(|o| (o.owner.space, o.owner.name.to_lowercase(), o.owner.folder.clone(), o.owner.name.clone(), o.size));
+    occupants.sort_by_cached_key(|o| {
+        (o.owner.space, o.owner.name.to_lowercase(), o.owner.folder.clone(), o.owner.name.clone(), o.size)
+    });
 }

@@ -44,6 +44,17 @@ pub(crate) struct Bucket {
     pub free: u64,
 }
 
+impl Area {
+    /// Replaces the plan by where the modules are after a rebase, which may have refused some.
+    pub fn take_bases_from(&mut self, modules: &[Module]) {
+        let bases: BTreeMap<String, Va> =
+            modules.iter().filter_map(|module| Some((module.path.display().to_string(), module.base()?))).collect();
+        for placed in &mut self.modules {
+            placed.planned_base = bases.get(&placed.file).copied().unwrap_or(placed.base);
+        }
+    }
+}
+
 /// `overlaps` says, by module, whether it overlaps another now.
 pub(crate) fn picture(modules: &[Module], plan: &Plan, scheme: &Scheme, overlaps: &[bool]) -> Vec<Area> {
     let mut spaces: BTreeMap<Space, Vec<Placed>> = BTreeMap::new();
@@ -62,12 +73,16 @@ pub(crate) fn picture(modules: &[Module], plan: &Plan, scheme: &Scheme, overlaps
     }
     let area = |(space, mut modules): (Space, Vec<Placed>)| {
         modules.sort_by_cached_key(|placed| (placed.base, placed.name.to_lowercase()));
-        let entries = plan.file.entries.iter().filter(|entry| entry.owner.as_ref().is_none_or(|owner| owner.space == space));
+        let entries =
+            plan.file.entries.iter().filter(|entry| entry.owner.as_ref().is_none_or(|owner| owner.space == space));
         let slots: Vec<_> = entries.map(|entry| entry.slot().range()).collect();
-        let ranges = LETTERS.iter().enumerate().map(|(number, &letters)| (letters, scheme.bucket(space.machine, number)));
+        let ranges =
+            LETTERS.iter().enumerate().map(|(number, &letters)| (letters, scheme.bucket(space.machine, number)));
         let buckets = ranges.chain([("other", scheme.overflow(space.machine))]).map(|(letters, range)| {
-            let used: u64 = slots.iter().map(|slot| slot.end.min(range.end).saturating_sub(slot.start.max(range.start))).sum();
-            let (size, slots) = (range.end - range.start, slots.iter().filter(|slot| range.contains(&slot.start)).count());
+            let used: u64 =
+                slots.iter().map(|slot| slot.end.min(range.end).saturating_sub(slot.start.max(range.start))).sum();
+            let (size, slots) =
+                (range.end - range.start, slots.iter().filter(|slot| range.contains(&slot.start)).count());
             Bucket { letters, start: Va(range.start), size, slots, free: size.saturating_sub(used) }
         });
         Area { machine: space.machine, debug: space.debug, buckets: buckets.collect(), modules }

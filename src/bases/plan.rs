@@ -44,7 +44,8 @@ impl Taken {
 
     fn highest(&self, within: Range<u64>, size: u64) -> Option<u64> {
         let ends = [within.end].into_iter().chain(self.0.range(within.clone()).rev().map(|(&start, _)| start));
-        ends.filter_map(|end| end.checked_sub(size)).find(|&start| start >= within.start && self.is_free(&(start..start + size)))
+        ends.filter_map(|end| end.checked_sub(size))
+            .find(|&start| start >= within.start && self.is_free(&(start..start + size)))
     }
 }
 
@@ -94,12 +95,16 @@ impl Planner<'_> {
             false if occupant.standing == Standing::Immovable => "rebase it before it is signed",
             false => "run `postlink bases --write`, and commit the base file",
         };
-        let why = format!("it needs {:#x} bytes, and has outgrown its slot of {size:#x} on line {} of the base file; {fix}", occupant.size, entry.line);
+        let why = format!(
+            "it needs {:#x} bytes, and has outgrown its slot of {size:#x} on line {} of the base file; {fix}",
+            occupant.size, entry.line
+        );
         (!exempt).then_some(Err(why))
     }
 
     fn space(&mut self, space: Space) -> Result<()> {
-        let members: Vec<usize> = (0..self.occupants.len()).filter(|&number| self.occupants[number].owner.space == space).collect();
+        let members: Vec<usize> =
+            (0..self.occupants.len()).filter(|&number| self.occupants[number].owner.space == space).collect();
         let (mut taken, mut wants) = self.keep_what_serves(space, &members)?;
         if self.locked {
             return Ok(());
@@ -113,7 +118,12 @@ impl Planner<'_> {
                     wants.push(Want { name: occupant.owner.name.clone(), size, entry: None, occupant: Some(number) });
                 }
                 // It was rebased and then signed, and the base file is new: record where it is.
-                (Standing::Immovable, None) if area.contains(&range.start) && range.end <= area.end && range.start % GRANULE == 0 && taken.is_free(&range) => {
+                (Standing::Immovable, None)
+                    if area.contains(&range.start)
+                        && range.end <= area.end
+                        && range.start % GRANULE == 0
+                        && taken.is_free(&range) =>
+                {
                     self.record(number, range.start, u64::from(occupant.size).max(1).next_multiple_of(GRANULE));
                     taken.add(range);
                 }
@@ -133,7 +143,9 @@ impl Planner<'_> {
                         base + want.size <= self.scheme.area(machine).end && taken.is_free(&(base..base + want.size))
                     }),
                     1 => self.scheme.bucket_for(machine, &want.name).and_then(|bucket| taken.lowest(bucket, want.size)),
-                    _ => taken.lowest(self.scheme.overflow(machine), want.size).or_else(|| taken.highest(self.scheme.below(machine), want.size)),
+                    _ => taken
+                        .lowest(self.scheme.overflow(machine), want.size)
+                        .or_else(|| taken.highest(self.scheme.below(machine), want.size)),
                 };
                 base.iter().for_each(|&base| taken.add(base..base + want.size));
             }
@@ -155,14 +167,20 @@ impl Planner<'_> {
 
     /// Returns the room that stays taken, and the entries that must be placed again.
     fn keep_what_serves(&self, space: Space, members: &[usize]) -> Result<(Taken, Vec<Want>)> {
-        let holders: FxHashMap<usize, &Occupant> = members.iter().filter_map(|&n| Some((self.claims[n]?, &self.occupants[n]))).collect();
-        let elsewhere: FxHashSet<usize> = self.claims.iter().flatten().copied().filter(|index| !holders.contains_key(index)).collect();
+        let holders: FxHashMap<usize, &Occupant> =
+            members.iter().filter_map(|&n| Some((self.claims[n]?, &self.occupants[n]))).collect();
+        let elsewhere: FxHashSet<usize> =
+            self.claims.iter().flatten().copied().filter(|index| !holders.contains_key(index)).collect();
         let mut fixed = Taken::default();
-        for occupant in members.iter().map(|&number| &self.occupants[number]).filter(|o| o.standing == Standing::Foreign) {
+        for occupant in
+            members.iter().map(|&number| &self.occupants[number]).filter(|o| o.standing == Standing::Foreign)
+        {
             fixed.add(occupant.range());
         }
         let mut entries: Vec<_> = (self.file.entries.iter().enumerate())
-            .filter(|(index, entry)| entry.owner.as_ref().map_or(!elsewhere.contains(index), |owner| owner.space == space))
+            .filter(|(index, entry)| {
+                entry.owner.as_ref().map_or(!elsewhere.contains(index), |owner| owner.space == space)
+            })
             .map(|(index, entry)| {
                 let holder = holders.get(&index).copied();
                 let size = entry.size.or(holder.map(|holder| holder.size.into())).unwrap_or(ASSUMED_SIZE);
@@ -174,11 +192,17 @@ impl Planner<'_> {
         let (mut kept, mut wants) = (Vec::new(), Vec::new());
         let mut assumed = Vec::new();
         for (index, entry, holder, range) in entries {
-            let stays = self.locked || entry.pinned || holder.is_some_and(|holder| holder.standing == Standing::Immovable);
+            let stays =
+                self.locked || entry.pinned || holder.is_some_and(|holder| holder.standing == Standing::Immovable);
             let grown = holder.filter(|holder| u64::from(holder.size) > range.end - range.start);
             if !stays && (grown.is_some() || !fixed.is_free(&range)) {
                 let size = grown.map_or(range.end - range.start, |holder| self.scheme.slot_size(holder.size));
-                wants.push(Want { name: entry.slot().name, size: size.next_multiple_of(GRANULE), entry: Some(index), occupant: None });
+                wants.push(Want {
+                    name: entry.slot().name,
+                    size: size.next_multiple_of(GRANULE),
+                    entry: Some(index),
+                    occupant: None,
+                });
             } else if entry.owner.is_none() && holder.is_none() {
                 // Its machine is not known, so it may lawfully overlap another hand-written entry.
                 fixed.add(entry.slot().range());
@@ -191,7 +215,8 @@ impl Planner<'_> {
             }
         }
         kept.sort_by_key(|(range, _)| range.start);
-        if let Some([(_, a), (_, b)]) = kept.array_windows().find(|[(first, _), (second, _)]| second.start < first.end) {
+        if let Some([(_, a), (_, b)]) = kept.array_windows().find(|[(first, _), (second, _)]| second.start < first.end)
+        {
             bail!(
                 "lines {} and {}: the slots of {} and {} overlap, as after a merge; delete one of the lines, and postlink will give that DLL a free slot",
                 a.line.min(b.line),

@@ -40,15 +40,21 @@ fn move_to(module: &Module, base: Va, dry_run: bool) -> Result<Result<(), String
         Err(refusal) => return Ok(Err(refusal.to_string())),
     };
     if fs::metadata(&real).at(path)?.permissions().readonly() {
-        return Ok(Err("it is read-only; make it writable, or list it under `third-party` in postlink.toml".to_owned()));
+        return Ok(
+            Err("it is read-only; make it writable, or list it under `third-party` in postlink.toml".to_owned()),
+        );
     }
     if !dry_run {
-        let unchanged = || module.pe.iter().try_for_each(|read| read.stamp.still_holds(path)).map_err(std::io::Error::other);
-        files::replace_with(&real, |file| std::io::Write::write_all(file, &image).and_then(|()| unchanged())).map_err(|error| {
-            let in_use = cfg!(windows) && (error.kind() == ErrorKind::PermissionDenied || error.raw_os_error() == Some(32));
-            let fix = if in_use { "; close the program that has it loaded or open" } else { "" };
-            Error::at(path, format_args!("left unchanged, because it cannot be written: {error}{fix}"))
-        })?;
+        let unchanged =
+            || module.pe.iter().try_for_each(|read| read.stamp.still_holds(path)).map_err(std::io::Error::other);
+        files::replace_with(&real, |file| std::io::Write::write_all(file, &image).and_then(|()| unchanged())).map_err(
+            |error| {
+                let in_use =
+                    cfg!(windows) && (error.kind() == ErrorKind::PermissionDenied || error.raw_os_error() == Some(32));
+                let fix = if in_use { "; close the program that has it loaded or open" } else { "" };
+                Error::at(path, format_args!("left unchanged, because it cannot be written: {error}{fix}"))
+            },
+        )?;
     }
     Ok(Ok(()))
 }
@@ -72,7 +78,9 @@ pub(crate) fn rebase(
         let why_not = match pe {
             _ if module.third_party => Some("it is listed under `third-party` in the settings".to_owned()),
             Some(pe) => pe.immovable.clone(),
-            None if module.elf.is_some() => Some("it is an ELF file, which has no base to plan; leave it out".to_owned()),
+            None if module.elf.is_some() => {
+                Some("it is an ELF file, which has no base to plan; leave it out".to_owned())
+            }
             None => Some("it is a map or PDB, not a DLL; name the DLL".to_owned()),
         };
         let is_ours = !module.third_party && pe.is_some_and(|pe| pe.role == Role::Dll);
@@ -86,7 +94,10 @@ pub(crate) fn rebase(
             (Some(Err(why)), _) => (Action::Refused, None, Some(why.clone())),
             _ if binder.is_some() => {
                 let why = |binder: &std::path::PathBuf| {
-                    format!("the imports of {} are bound to it, and the loader would trust the stale addresses; rebase first, then bind", binder.display())
+                    format!(
+                        "the imports of {} are bound to it, and the loader would trust the stale addresses; rebase first, then bind",
+                        binder.display()
+                    )
                 };
                 (Action::Refused, None, binder.map(why))
             }

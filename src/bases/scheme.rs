@@ -27,7 +27,9 @@ impl Scheme {
             bail!("`start` and `bucket-size` under [bases] must be non-zero multiples of 0x10000");
         }
         if start.saturating_add(bucket_size.saturating_mul(9)) > CEILING {
-            bail!("nine buckets of {bucket_size:#x} from {start:#x} reach past {CEILING:#x}, which is Windows'; lower `start` or `bucket-size` under [bases]");
+            bail!(
+                "nine buckets of {bucket_size:#x} from {start:#x} reach past {CEILING:#x}, which is Windows'; lower `start` or `bucket-size` under [bases]"
+            );
         }
         if headroom_percent > 1000 {
             bail!("`headroom` under [bases] is a percentage of at most 1000");

@@ -16,9 +16,15 @@ fn dll(name: String, machine: Machine, size: u32) -> Occupant {
 }
 
 fn random_dll(random: &mut fastrand::Rng, number: usize) -> Occupant {
-    let prefix = ["Acme", "acme-", "_", "7", "模"].get(random.usize(0..10)).map_or(random.alphabetic().to_string(), |p| p.to_string());
+    let prefix = ["Acme", "acme-", "_", "7", "模"]
+        .get(random.usize(0..10))
+        .map_or(random.alphabetic().to_string(), |p| p.to_string());
     let size = if random.u32(0..200) == 0 { random.u32(1..6000) } else { random.u32(1..100) } << 12;
-    dll(format!("{prefix}{}{number}.dll", random.alphabetic()), if random.bool() { Machine::X86 } else { Machine::X64 }, size)
+    dll(
+        format!("{prefix}{}{number}.dll", random.alphabetic()),
+        if random.bool() { Machine::X86 } else { Machine::X64 },
+        size,
+    )
 }
 
 type Bases = BTreeMap<(Machine, String), u64>;
@@ -30,7 +36,9 @@ fn planned(mut dlls: Vec<Occupant>, text: &[u8]) -> Result<(Bases, Vec<u8>)> {
     let claims = claim::claims(&dlls, &file, Path::new("bases.txt"));
     let slots = plan::place(&dlls, claims, &mut file, &Scheme::new(None, None, None)?, false)?;
     let mut ranges: Vec<_> = (dlls.iter().zip(slots))
-        .map(|(dll, slot)| (dll.owner.space.machine, slot.unwrap().unwrap().base.0, u64::from(dll.size), dll.owner.name.clone()))
+        .map(|(dll, slot)| {
+            (dll.owner.space.machine, slot.unwrap().unwrap().base.0, u64::from(dll.size), dll.owner.name.clone())
+        })
         .collect();
     ranges.sort();
     for (machine, base, size, _) in &ranges {

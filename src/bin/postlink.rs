@@ -1,1 +1,5 @@
-fn main(){}
+//! The `postlink` command.
+
+fn main() -> std::process::ExitCode {
+    postlink::main()
+}

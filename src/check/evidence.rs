@@ -32,7 +32,9 @@ impl LinkSources {
             }
         }
         if !arguments.iter().any(|argument| argument.starts_with(['/', '-', '$'])) {
-            return Err(Error::new("--link-args holds no linker option; give the options as typed, or @FILE for a response file"));
+            return Err(Error::new(
+                "--link-args holds no linker option; give the options as typed, or @FILE for a response file",
+            ));
         }
         self.arguments = Some(Options::from_arguments(arguments));
         Ok(())
@@ -56,11 +58,16 @@ impl LinkSources {
         let is_wanted = |found: &project::Configuration| {
             let full = found.name.to_lowercase();
             let (name, platform) = full.split_once('|').unwrap_or((&full, ""));
-            wanted.as_ref().map_or(single, |wanted| [&full, name, &format!("{platform} {name}")].contains(&wanted.as_str()))
+            wanted
+                .as_ref()
+                .map_or(single, |wanted| [&full, name, &format!("{platform} {name}")].contains(&wanted.as_str()))
         };
         let chosen: Vec<_> = all.into_iter().filter(is_wanted).collect();
         if chosen.is_empty() {
-            return Err(Error::at(path, format_args!("choose one of its configurations with --configuration: {names}")));
+            return Err(Error::at(
+                path,
+                format_args!("choose one of its configurations with --configuration: {names}"),
+            ));
         }
         self.projects.push((path.to_owned(), chosen));
         Ok(())
@@ -80,10 +87,15 @@ impl LinkSources {
             };
             // Stale lines stay in a log, so of equal ones the last counts.
             let best = links.iter().max_by_key(|options| score(options));
-            scored.extend(best.map(|options| (score(options), path, options)).filter(|&(score, ..)| score >= 2 - usize::from(*named || nearby)));
+            scored.extend(
+                best.map(|options| (score(options), path, options))
+                    .filter(|&(score, ..)| score >= 2 - usize::from(*named || nearby)),
+            );
         }
         let &(best, path, options) = scored.iter().max_by_key(|(score, ..)| *score)?;
-        let undisputed = scored.iter().all(|&(score, _, other)| score < best || (other.opt_ref(), other.map) == (options.opt_ref(), options.map));
+        let undisputed = scored
+            .iter()
+            .all(|&(score, _, other)| score < best || (other.opt_ref(), other.map) == (options.opt_ref(), options.map));
         undisputed.then(|| Link { options: options.clone(), source: format!("the command line in {}", path.display()) })
     }
 
@@ -99,7 +111,8 @@ impl LinkSources {
             let only = fitting.next().filter(|_| fitting.next().is_none())?;
             let project_name = files::name_of(path);
             let target = only.target.as_deref().unwrap_or(stem(&project_name));
-            (is_only && self.projects.len() == 1 || target.eq_ignore_ascii_case(stem(&name))).then_some((path.as_path(), only))
+            (is_only && self.projects.len() == 1 || target.eq_ignore_ascii_case(stem(&name)))
+                .then_some((path.as_path(), only))
         })
     }
 }
@@ -130,18 +143,30 @@ impl<'a> Evidence<'a> {
             Some(Link { options, source: format!("the command line in {}", pdb.path.display()) })
         });
         let is_ours = |options: &&Options| {
-            module_count == 1 || options.out.as_deref().is_none_or(|out| file_name(out).eq_ignore_ascii_case(&module.name()))
+            module_count == 1
+                || options.out.as_deref().is_none_or(|out| file_name(out).eq_ignore_ascii_case(&module.name()))
         };
-        let given = sources.arguments.as_ref().filter(is_ours).map(|options| Link { options: options.clone(), source: "--link-args".to_owned() });
+        let given = sources
+            .arguments
+            .as_ref()
+            .filter(is_ours)
+            .map(|options| Link { options: options.clone(), source: "--link-args".to_owned() });
         let logged = if sources.logs.is_empty() { None } else { sources.logged(module) };
         let project = sources.project(module, module_count == 1);
-        let source = |(path, configuration): (&Path, &project::Configuration)| format!("{} in {}", configuration.name, path.display());
+        let source = |(path, configuration): (&Path, &project::Configuration)| {
+            format!("{} in {}", configuration.name, path.display())
+        };
         let traces = [
             (module.pdb().is_some_and(|pdb| pdb.incremental), "the PDB is marked as linked incrementally"),
-            (module.pe().is_some_and(|pe| pe.sections.iter().any(|section| section.name == ".textbss")), "the binary has a .textbss section"),
+            (
+                module.pe().is_some_and(|pe| pe.sections.iter().any(|section| section.name == ".textbss")),
+                "the binary has a .textbss section",
+            ),
             (module.map().is_some_and(|map| map.incremental), "the map has .textbss or @ILT thunks"),
         ];
-        let debug_project = project.filter(|(_, found)| found.debug_runtime).map(|found| format!("{} uses the debug runtime", source(found)));
+        let debug_project = project
+            .filter(|(_, found)| found.debug_runtime)
+            .map(|found| format!("{} uses the debug runtime", source(found)));
         Self {
             module,
             toolchain: Toolchain::of(module),
@@ -155,7 +180,8 @@ impl<'a> Evidence<'a> {
 
     /// Whether the link was told to write a map, and who says so.
     pub fn asked_for_map(&self) -> Option<(bool, &str)> {
-        let telling = self.commands.iter().chain(&self.project).find(|link| link.options.map || link.options.unread.is_none());
+        let telling =
+            self.commands.iter().chain(&self.project).find(|link| link.options.map || link.options.unread.is_none());
         telling.map(|link| (link.options.map, link.source.as_str()))
     }
 }

@@ -15,13 +15,15 @@ pub(super) enum Toolchain {
 impl Toolchain {
     pub fn of(module: &Module) -> Self {
         let from_pdb = module.pdb().into_iter().flat_map(|pdb| &pdb.objects).map(|object| object.name.as_str());
-        let mut objects = from_pdb.chain(module.map().into_iter().flat_map(|map| &map.objects).map(|(name, _)| name.as_str()));
+        let mut objects =
+            from_pdb.chain(module.map().into_iter().flat_map(|map| &map.objects).map(|(name, _)| name.as_str()));
         let by_object = objects.find_map(|name| match name {
             _ if name.ends_with(".rcgu.o") => Some(Self::Cargo),
             _ if ["CMakeFiles", ".dir\\", ".dir/"].iter().any(|trace| name.contains(trace)) => Some(Self::CMake),
             _ => None,
         });
-        let gnu = module.elf.is_some() || module.pe().is_some_and(|pe| pe.is_mingw()) && module.pdb.is_none() && module.map.is_none();
+        let gnu = module.elf.is_some()
+            || module.pe().is_some_and(|pe| pe.is_mingw()) && module.pdb.is_none() && module.map.is_none();
         if gnu { Self::Gnu } else { by_object.unwrap_or(Self::Microsoft) }
     }
 

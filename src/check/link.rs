@@ -12,12 +12,16 @@ use crate::module::{Companion, Module};
 fn stray(module: &Module, kind: Companion, what: &str) -> Option<Verdict> {
     let stray = module.strays.iter().find(|stray| stray.kind == kind)?;
     let message = format!("{} is the {what} of another build", stray.path.display());
-    Some(Verdict::fail(message, &stray.why, format!("link again, or replace it with this build's {what}")).at(Severity::Error))
+    Some(
+        Verdict::fail(message, &stray.why, format!("link again, or replace it with this build's {what}"))
+            .at(Severity::Error),
+    )
 }
 
 /// A DLL that was met in a folder and has no symbols may be someone else's. It gets one warning.
 fn may_be_foreign(module: &Module) -> bool {
-    let is_library = module.pe().is_some_and(|pe| pe.role != Role::Exe) || module.elf.is_some() && module.name().contains(".so");
+    let is_library =
+        module.pe().is_some_and(|pe| pe.role != Role::Exe) || module.elf.is_some() && module.name().contains(".so");
     is_library && !module.named && !module.has_symbols() && module.strays.is_empty()
 }
 
@@ -38,10 +42,16 @@ pub(super) fn map(evidence: &Evidence<'_>) -> Verdict {
     }
     stray(module, Companion::Map, "map").unwrap_or_else(|| match evidence.asked_for_map() {
         Some((false, source)) => Verdict::fail("the link wrote no map", format!("{source} has no /MAP"), add_map()),
-        _ if module.pe.is_none() => Verdict::unknown("a PDB alone does not show whether the map is at hand", "name the binary"),
-        Some((true, source)) => Verdict::fail("the link wrote a map, but it was not found", format!("{source} has /MAP"), FIND_SYMBOLS),
+        _ if module.pe.is_none() => {
+            Verdict::unknown("a PDB alone does not show whether the map is at hand", "name the binary")
+        }
+        Some((true, source)) => {
+            Verdict::fail("the link wrote a map, but it was not found", format!("{source} has /MAP"), FIND_SYMBOLS)
+        }
         None if may_be_foreign(module) => unknown_as_foreign(),
-        None => Verdict::fail("no map was found", "there is none beside the binary or in a --symbols folder", add_map()),
+        None => {
+            Verdict::fail("no map was found", "there is none beside the binary or in a --symbols folder", add_map())
+        }
     })
 }
 
@@ -50,18 +60,26 @@ pub(super) fn map(evidence: &Evidence<'_>) -> Verdict {
 fn own_objects(module: &Module) -> Vec<(&str, bool)> {
     let is_own = |library: Option<&str>, name: &str| {
         let lower = name.to_lowercase();
-        let made = name.starts_with(['*', '<']) || lower.starts_with("import:") || [".dll", ".exe", ".exp", ".drv"].iter().any(|end| lower.ends_with(end));
+        let made = name.starts_with(['*', '<'])
+            || lower.starts_with("import:")
+            || [".dll", ".exe", ".exp", ".drv"].iter().any(|end| lower.ends_with(end));
         // MinGW's import libraries hold one object a function, such as `libkernel32s00123.o`.
-        let stub = lower.strip_suffix(".o").is_some_and(|name| name.rsplit_once('s').is_some_and(|(_, n)| n.len() == 5 && n.parse::<u32>().is_ok()));
+        let stub = lower
+            .strip_suffix(".o")
+            .is_some_and(|name| name.rsplit_once('s').is_some_and(|(_, n)| n.len() == 5 && n.parse::<u32>().is_ok()));
         !made && !stub && !library.is_some_and(is_runtime)
     };
     let in_pdb = module.pdb().into_iter().flat_map(|pdb| &pdb.objects);
-    let in_pdb: Vec<_> = in_pdb.filter(|o| is_own(o.library.as_deref(), &o.name)).map(|o| (file_name(&o.name), o.has_lines)).collect();
+    let in_pdb: Vec<_> =
+        in_pdb.filter(|o| is_own(o.library.as_deref(), &o.name)).map(|o| (file_name(&o.name), o.has_lines)).collect();
     let in_map = module.map().into_iter().flat_map(|map| &map.objects).filter_map(|(text, has_lines)| {
-        let (library, name) = text.split_once(':').map_or((None, text.as_str()), |(library, name)| (Some(library), name));
+        let (library, name) =
+            text.split_once(':').map_or((None, text.as_str()), |(library, name)| (Some(library), name));
         is_own(library, name).then_some((file_name(name), *has_lines))
     });
-    if in_pdb.iter().any(|&(_, has_lines)| has_lines) || module.map().is_none_or(|map| map.objects.iter().all(|(_, has_lines)| !has_lines)) && module.pdb.is_some() {
+    if in_pdb.iter().any(|&(_, has_lines)| has_lines)
+        || module.map().is_none_or(|map| map.objects.iter().all(|(_, has_lines)| !has_lines)) && module.pdb.is_some()
+    {
         in_pdb
     } else {
         in_map.collect()
@@ -81,9 +99,15 @@ pub(super) fn line_info(evidence: &Evidence<'_>) -> Verdict {
     let objects = own_objects(module);
     let without: Vec<&str> = objects.iter().filter(|(_, has_lines)| !has_lines).map(|&(name, _)| name).collect();
     let pdb_has_lines = module.pdb().is_some_and(|pdb| pdb.objects.iter().any(|object| object.has_lines));
-    let source = module.pdb.as_ref().filter(|_| pdb_has_lines).map(|pdb| &pdb.path).or(module.map.as_ref().map(|map| &map.path));
+    let source =
+        module.pdb.as_ref().filter(|_| pdb_has_lines).map(|pdb| &pdb.path).or(module.map.as_ref().map(|map| &map.path));
     if let Some(source) = source.filter(|_| without.len() < objects.len()) {
-        let proof = format!("{} has lines for {} of the module's {} objects", source.display(), objects.len() - without.len(), objects.len());
+        let proof = format!(
+            "{} has lines for {} of the module's {} objects",
+            source.display(),
+            objects.len() - without.len(),
+            objects.len()
+        );
         return match without.len() {
             0 => Verdict::pass("lines can be recovered", proof),
             count => Verdict {
@@ -99,7 +123,9 @@ pub(super) fn line_info(evidence: &Evidence<'_>) -> Verdict {
         _ if evidence.toolchain == Toolchain::Gnu => modern.to_owned(),
         Some((major, _)) if major < 8 => OLD_LINE_INFO.to_owned(),
         _ if wanted_pdb.is_some() => format!("the link wrote a PDB: {FIND_SYMBOLS}"),
-        _ if module.pdb().is_some_and(|pdb| pdb.stripped) => "use the full PDB, not the one from /PDBSTRIPPED".to_owned(),
+        _ if module.pdb().is_some_and(|pdb| pdb.stripped) => {
+            "use the full PDB, not the one from /PDBSTRIPPED".to_owned()
+        }
         _ if module.pdb().is_some_and(|pdb| pdb.fastlink) => "link with /DEBUG:FULL".to_owned(),
         Some(_) => modern.to_owned(),
         None => format!("with Visual C++ 2003 or older, {OLD_LINE_INFO}; with a newer toolchain, {modern}"),
@@ -111,7 +137,10 @@ pub(super) fn line_info(evidence: &Evidence<'_>) -> Verdict {
         (None, None) if evidence.toolchain == Toolchain::Gnu => "there is no DWARF line table".to_owned(),
         (None, None) => "there is no PDB".to_owned(),
     };
-    let in_map = module.map.as_ref().map(|map| format!(", and {} has no line numbers for the module's own code", map.path.display()));
+    let in_map = module
+        .map
+        .as_ref()
+        .map(|map| format!(", and {} has no line numbers for the module's own code", map.path.display()));
     let debug_file = module.strays.iter().find(|stray| stray.kind == Companion::DebugFile);
     let debug_file = debug_file.map(|stray| format!("; {} is of another build: {}", stray.path.display(), stray.why));
     Verdict::fail("a crash in it cannot be traced to a line", in_pdb + &in_map.or(debug_file).unwrap_or_default(), fix)
@@ -122,9 +151,11 @@ pub(super) fn opt_ref(evidence: &Evidence<'_>) -> Verdict {
         return Verdict::not_applicable(format!("this is a debug build: {trace}"));
     }
     let fix = || evidence.toolchain.link_with("/OPT:REF", "Optimization > References");
-    let stated = |link: &super::evidence::Link| link.options.opt_ref().map(|(on, why)| (on, format!("{}: {why}", link.source)));
+    let stated =
+        |link: &super::evidence::Link| link.options.opt_ref().map(|(on, why)| (on, format!("{}: {why}", link.source)));
     let from_command = evidence.commands.iter().find_map(stated);
-    let from_trace = evidence.incremental.as_ref().map(|trace| (false, format!("{trace}, and an incremental link has no /OPT:REF")));
+    let from_trace =
+        evidence.incremental.as_ref().map(|trace| (false, format!("{trace}, and an incremental link has no /OPT:REF")));
     // A command line that says REF cannot be that of a link that was incremental.
     let from_command = from_command.filter(|&(on, _)| !(on && from_trace.is_some()));
     match from_command.or(from_trace).or(evidence.project.as_ref().and_then(stated)) {
@@ -141,14 +172,18 @@ pub(super) fn map_exports(evidence: &Evidence<'_>) -> Verdict {
     let module = evidence.module;
     match (module.pe().map(|pe| pe.has_exports), &module.map) {
         (Some(false), _) => Verdict::not_applicable("it exports nothing"),
-        (_, Some(map)) if map.facts.has_exports_table => Verdict::pass("the map lists the exports", map.path.display().to_string()),
+        (_, Some(map)) if map.facts.has_exports_table => {
+            Verdict::pass("the map lists the exports", map.path.display().to_string())
+        }
         (Some(true), Some(map)) => Verdict::fail(
             "the map does not list the exports",
             format!("{} has no Exports table", map.path.display()),
             evidence.toolchain.link_with("/MAPINFO:EXPORTS", "Debugging > Map Exports"),
         ),
         (None, Some(_)) => Verdict::unknown("a map alone does not show whether the module exports", "name the binary"),
-        (_, None) if evidence.asked_for_map().is_some_and(|(asked, _)| !asked) => Verdict::not_applicable("the link wrote no map"),
+        (_, None) if evidence.asked_for_map().is_some_and(|(asked, _)| !asked) => {
+            Verdict::not_applicable("the link wrote no map")
+        }
         (_, None) if may_be_foreign(module) => unknown_as_foreign(),
         (_, None) => Verdict::unknown("this build's map is not at hand", "see PL1001"),
     }
@@ -160,9 +195,11 @@ pub(super) fn pdb(evidence: &Evidence<'_>) -> Verdict {
     if let Some(pdb) = &module.pdb {
         let path = pdb.path.display();
         return match &pdb.facts {
-            facts if facts.fastlink => {
-                Verdict::fail("the PDB is of no use without the object files", format!("{path} was made with /DEBUG:FASTLINK"), link_with("/DEBUG:FULL"))
-            }
+            facts if facts.fastlink => Verdict::fail(
+                "the PDB is of no use without the object files",
+                format!("{path} was made with /DEBUG:FASTLINK"),
+                link_with("/DEBUG:FULL"),
+            ),
             facts if facts.stripped => Verdict::fail(
                 "the PDB holds only public names",
                 format!("{path} is marked as stripped"),
@@ -174,7 +211,11 @@ pub(super) fn pdb(evidence: &Evidence<'_>) -> Verdict {
     stray(module, Companion::Pdb, "PDB").unwrap_or_else(|| match module.pe().map(|pe| &pe.code_view) {
         None => Verdict::unknown("a map alone does not show whether there is a PDB", "name the binary"),
         _ if may_be_foreign(module) => unknown_as_foreign(),
-        Some(Some(wanted)) => Verdict::fail("its PDB was not found", format!("the binary asks for {}", wanted.path), FIND_SYMBOLS),
-        Some(None) => Verdict::fail("it was linked without /DEBUG", "the binary names no PDB", link_with("/DEBUG /OPT:REF")),
+        Some(Some(wanted)) => {
+            Verdict::fail("its PDB was not found", format!("the binary asks for {}", wanted.path), FIND_SYMBOLS)
+        }
+        Some(None) => {
+            Verdict::fail("it was linked without /DEBUG", "the binary names no PDB", link_with("/DEBUG /OPT:REF"))
+        }
     })
 }

@@ -35,6 +35,12 @@ pub(crate) enum Status {
     Waived,
 }
 
+impl Status {
+    pub fn word(self) -> &'static str {
+        ["pass", "fail", "unknown", "not-applicable", "waived"][self as usize]
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Finding {
     pub code: &'static str,
@@ -107,7 +113,13 @@ pub(crate) struct Checked {
     pub idle_waivers: Vec<String>,
 }
 
-fn judge(rule: &Rule, evidence: &Evidence<'_>, index: usize, overlaps: &space::Overlaps<'_>, inputs: &Inputs<'_>) -> Verdict {
+fn judge(
+    rule: &Rule,
+    evidence: &Evidence<'_>,
+    index: usize,
+    overlaps: &space::Overlaps<'_>,
+    inputs: &Inputs<'_>,
+) -> Verdict {
     let module = evidence.module;
     let reserved = inputs.reserved.map(|reserved| &reserved[index]);
     match rule.id {
@@ -120,7 +132,9 @@ fn judge(rule: &Rule, evidence: &Evidence<'_>, index: usize, overlaps: &space::O
         Id::Archived => optional::archived(module, inputs.store, inputs.release),
         _ if module.elf.is_some() => Verdict::not_applicable("it is an ELF file"),
         Id::Dbghelp => optional::dbghelp(module),
-        _ if evidence.toolchain == fix::Toolchain::Gnu => Verdict::not_applicable("it was linked by MinGW's tools, which keep DWARF in the binary"),
+        _ if evidence.toolchain == fix::Toolchain::Gnu => {
+            Verdict::not_applicable("it was linked by MinGW's tools, which keep DWARF in the binary")
+        }
         Id::Map => link::map(evidence),
         Id::OptRef => link::opt_ref(evidence),
         Id::MapExports => link::map_exports(evidence),
@@ -130,13 +144,19 @@ fn judge(rule: &Rule, evidence: &Evidence<'_>, index: usize, overlaps: &space::O
 }
 
 pub(crate) fn check(modules: &[Module], inputs: &Inputs<'_>, policy: &Policy) -> Checked {
-    let evidence: Vec<Evidence<'_>> = modules.iter().map(|module| Evidence::gather(module, inputs.links, modules.len())).collect();
+    let evidence: Vec<Evidence<'_>> =
+        modules.iter().map(|module| Evidence::gather(module, inputs.links, modules.len())).collect();
     let overlaps = space::Overlaps::find(&evidence, &policy.groups);
     let mut used = vec![false; policy.waivers.len()];
     let mut findings = Vec::new();
     for (index, evidence) in evidence.iter().enumerate() {
         for rule in RULES.iter().filter(|rule| policy.is_on(rule)) {
-            findings.push(policy.apply(rule, evidence.module, judge(rule, evidence, index, &overlaps, inputs), &mut used));
+            findings.push(policy.apply(
+                rule,
+                evidence.module,
+                judge(rule, evidence, index, &overlaps, inputs),
+                &mut used,
+            ));
         }
     }
     Checked { findings, idle_waivers: policy.idle_waivers(modules, &used) }
@@ -145,7 +165,8 @@ pub(crate) fn check(modules: &[Module], inputs: &Inputs<'_>, policy: &Policy) ->
 /// By module, whether it overlaps another.
 pub(crate) fn overlapping(modules: &[Module], policy: &Policy) -> Vec<bool> {
     let links = LinkSources::default();
-    let evidence: Vec<Evidence<'_>> = modules.iter().map(|module| Evidence::gather(module, &links, modules.len())).collect();
+    let evidence: Vec<Evidence<'_>> =
+        modules.iter().map(|module| Evidence::gather(module, &links, modules.len())).collect();
     let overlaps = space::Overlaps::find(&evidence, &policy.groups);
     (0..modules.len()).map(|index| overlaps.has(index)).collect()
 }

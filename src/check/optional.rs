@@ -42,11 +42,26 @@ pub(super) fn warning_level(evidence: &Evidence<'_>) -> Verdict {
     if evidence.toolchain == Toolchain::Cargo {
         return Verdict::not_applicable("it is written in Rust");
     }
-    let Some(pdb) = &evidence.module.pdb else { return Verdict::unknown("there is no PDB to read the compiler's options from", needs) };
-    let read = || -> Result<_> { Pdb::open(Arc::new(files::map(&pdb.path, limits::DEBUG_FILE_BYTES)?))?.map(|pdb| pdb.compile_commands()).transpose() };
+    let Some(pdb) = &evidence.module.pdb else {
+        return Verdict::unknown("there is no PDB to read the compiler's options from", needs);
+    };
+    let read = || -> Result<_> {
+        Pdb::open(Arc::new(files::map(&pdb.path, limits::DEBUG_FILE_BYTES)?))?
+            .map(|pdb| pdb.compile_commands())
+            .transpose()
+    };
     let commands = read().ok().flatten().unwrap_or_default();
-    let own = pdb.facts.objects.iter().zip(&commands).filter(|(object, _)| !object.library.as_deref().is_some_and(is_runtime) && !object.name.starts_with('*'));
-    let levels: Vec<(&str, u8)> = own.filter_map(|(object, command)| Some((file_name(&object.name), level_of(command.as_deref().filter(|c| !c.is_empty())?)))).collect();
+    let own = pdb
+        .facts
+        .objects
+        .iter()
+        .zip(&commands)
+        .filter(|(object, _)| !object.library.as_deref().is_some_and(is_runtime) && !object.name.starts_with('*'));
+    let levels: Vec<(&str, u8)> = own
+        .filter_map(|(object, command)| {
+            Some((file_name(&object.name), level_of(command.as_deref().filter(|c| !c.is_empty())?)))
+        })
+        .collect();
     let low: Vec<&str> = levels.iter().filter(|&&(_, level)| level < 4).map(|&(name, _)| name).collect();
     let source = format!("the compile commands of {} objects in {}", levels.len(), pdb.path.display());
     let fix = match evidence.toolchain {
@@ -61,7 +76,9 @@ pub(super) fn warning_level(evidence: &Evidence<'_>) -> Verdict {
 }
 
 pub(super) fn dbghelp(module: &Module) -> Verdict {
-    let Some(pe) = module.pe() else { return Verdict::unknown("a map or PDB alone does not show what is imported", "name the binary") };
+    let Some(pe) = module.pe() else {
+        return Verdict::unknown("a map or PDB alone does not show what is imported", "name the binary");
+    };
     if pe.role != Role::Exe || !pe.imports.iter().any(|dll| dll == "dbghelp.dll") {
         return Verdict::not_applicable("it is not an EXE that imports dbghelp.dll");
     }
@@ -82,19 +99,40 @@ pub(super) fn archived(module: &Module, store: &Store, release: Option<&str>) ->
         let identity = module.identity()?;
         let listing = store.find(Some(&identity.name), identity.timestamp, identity.debug_id.as_ref(), None)?;
         let Some(build) = listing.builds.iter().find(|build| build.meta.identity.same_build(&identity)) else {
-            let fix = if module.has_symbols() { archive.clone() } else { format!("{archive} and its symbols; or list it under `third-party`") };
-            return listing.damage.into_iter().next().map_or(Ok(Verdict::fail("its symbols are not in the store", "the store has no such build", fix)), Err);
+            let fix = if module.has_symbols() {
+                archive.clone()
+            } else {
+                format!("{archive} and its symbols; or list it under `third-party`")
+            };
+            return listing.damage.into_iter().next().map_or(
+                Ok(Verdict::fail("its symbols are not in the store", "the store has no such build", fix)),
+                Err,
+            );
         };
         let path = &build.databases[0].0;
         Database::open(path)?;
-        let notes = || build.notes.iter().map(|(_, note)| note).filter(|note| release.is_none() || note.release.as_deref() == release);
+        let notes = || {
+            build
+                .notes
+                .iter()
+                .map(|(_, note)| note)
+                .filter(|note| release.is_none() || note.release.as_deref() == release)
+        };
         Ok(match module.base() {
-            _ if notes().next().is_none() => Verdict::fail("its symbols are not archived under this release", path.display().to_string(), format!("{archive} and --release")),
-            Some(base) if notes().all(|note| note.base != Some(base)) => {
-                Verdict::fail(format!("it was moved to {base} after it was archived"), path.display().to_string(), archive.clone())
-            }
+            _ if notes().next().is_none() => Verdict::fail(
+                "its symbols are not archived under this release",
+                path.display().to_string(),
+                format!("{archive} and --release"),
+            ),
+            Some(base) if notes().all(|note| note.base != Some(base)) => Verdict::fail(
+                format!("it was moved to {base} after it was archived"),
+                path.display().to_string(),
+                archive.clone(),
+            ),
             _ => Verdict::pass("its symbols are in the store", path.display().to_string()),
         })
     };
-    find().unwrap_or_else(|error| Verdict::fail("its symbols cannot be read from the store", error.to_string(), archive.clone()))
+    find().unwrap_or_else(|error| {
+        Verdict::fail("its symbols cannot be read from the store", error.to_string(), archive.clone())
+    })
 }

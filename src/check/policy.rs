@@ -43,12 +43,15 @@ impl Baseline {
             waiver: Option<String>,
         }
         let how = "make it with `postlink check PATH --format json > FILE`";
-        let text = files::read_text(path, encoding_rs::UTF_8).map_err(|error| Error::new(format_args!("{error}; {how}")))?;
-        let output: Output = serde_json::from_str(&text).map_err(|error| format!("not a baseline ({error}); {how}")).at(path)?;
+        let text =
+            files::read_text(path, encoding_rs::UTF_8).map_err(|error| Error::new(format_args!("{error}; {how}")))?;
+        let output: Output =
+            serde_json::from_str(&text).map_err(|error| format!("not a baseline ({error}); {how}")).at(path)?;
         let mut known = FxHashSet::default();
         for old in output.findings {
             let carried = old.waiver.as_deref() == Some(IN_BASELINE);
-            for status in [Status::Fail, Status::Unknown].into_iter().filter(|&status| carried || old.status == status) {
+            for status in [Status::Fail, Status::Unknown].into_iter().filter(|&status| carried || old.status == status)
+            {
                 known.insert((old.code.clone(), file_name(&old.file).to_lowercase(), old.machine, status));
             }
         }
@@ -81,7 +84,9 @@ impl Policy {
     pub(super) fn apply(&self, rule: &'static Rule, module: &Module, verdict: Verdict, used: &mut [bool]) -> Finding {
         let Verdict { mut status, message, evidence, fix, severity, cluster } = verdict;
         let mut severity = match status {
-            Status::Fail => Some(self.severities.get(rule.code).copied().flatten().or(severity).unwrap_or(rule.severity)),
+            Status::Fail => {
+                Some(self.severities.get(rule.code).copied().flatten().or(severity).unwrap_or(rule.severity))
+            }
             _ => None,
         };
         if self.strict && (status == Status::Unknown || severity == Some(Severity::Warning)) {
@@ -89,7 +94,9 @@ impl Policy {
         }
         let mut waiver = None;
         if matches!(status, Status::Fail | Status::Unknown) {
-            for (found, used) in self.waivers.iter().zip(used).filter(|(found, _)| found.rule.id == rule.id && found.covers(module)) {
+            for (found, used) in
+                self.waivers.iter().zip(used).filter(|(found, _)| found.rule.id == rule.id && found.covers(module))
+            {
                 *used = true;
                 waiver.get_or_insert_with(|| found.reason.clone());
             }
@@ -100,13 +107,33 @@ impl Policy {
             (status, severity) = (Status::Waived, None);
         }
         let (file, machine) = (module.path.display().to_string(), module.machine());
-        Finding { code: rule.code, rule: rule.name, file, machine, status, severity, message, evidence, fix, waiver, cluster }
+        Finding {
+            code: rule.code,
+            rule: rule.name,
+            file,
+            machine,
+            status,
+            severity,
+            message,
+            evidence,
+            fix,
+            waiver,
+            cluster,
+        }
     }
 
     /// A post-build step sees one module, and cannot tell whether the others need a waiver.
     pub(super) fn idle_waivers(&self, modules: &[Module], used: &[bool]) -> Vec<String> {
-        let judged = |waiver: &Waiver| !matches!(modules, [only] if only.named) || !waiver.modules.is_empty() && waiver.covers(&modules[0]);
+        let judged = |waiver: &Waiver| {
+            !matches!(modules, [only] if only.named) || !waiver.modules.is_empty() && waiver.covers(&modules[0])
+        };
         let idle = self.waivers.iter().zip(used).filter(|&(waiver, &used)| !used && judged(waiver));
-        idle.map(|(waiver, _)| format!("the waiver of {} for {} matches nothing; remove it from the settings", waiver.rule.name, waiver.modules_text)).collect()
+        idle.map(|(waiver, _)| {
+            format!(
+                "the waiver of {} for {} matches nothing; remove it from the settings",
+                waiver.rule.name, waiver.modules_text
+            )
+        })
+        .collect()
     }
 }

@@ -64,16 +64,26 @@ impl Rule {
     /// By code or name, in any letter case.
     pub fn find(text: &str) -> Result<&'static Self> {
         let text = text.trim().replace('_', "-");
-        RULES.iter().find(|rule| rule.code.eq_ignore_ascii_case(&text) || rule.name.eq_ignore_ascii_case(&text)).ok_or_else(|| {
-            let names = RULES.iter().flat_map(|rule| [rule.name, rule.code]);
-            let nearest = names.min_by_key(|name| strsim::damerau_levenshtein(&name.to_lowercase(), &text.to_lowercase()));
-            Error::new(format_args!("there is no rule `{text}`; the nearest is `{}`, and `postlink explain` lists them all", nearest.unwrap_or_default()))
-        })
+        RULES
+            .iter()
+            .find(|rule| rule.code.eq_ignore_ascii_case(&text) || rule.name.eq_ignore_ascii_case(&text))
+            .ok_or_else(|| {
+                let names = RULES.iter().flat_map(|rule| [rule.name, rule.code]);
+                let nearest =
+                    names.min_by_key(|name| strsim::damerau_levenshtein(&name.to_lowercase(), &text.to_lowercase()));
+                Error::new(format_args!(
+                    "there is no rule `{text}`; the nearest is `{}`, and `postlink explain` lists them all",
+                    nearest.unwrap_or_default()
+                ))
+            })
     }
 
     pub fn explanation(&self) -> &'static str {
         let sections = include_str!("../../docs/rules.md").split("\n## ");
-        sections.filter(|section| section.starts_with(self.code)).find_map(|section| section.split_once('\n')).map_or("", |(_, text)| text.trim())
+        sections
+            .filter(|section| section.starts_with(self.code))
+            .find_map(|section| section.split_once('\n'))
+            .map_or("", |(_, text)| text.trim())
     }
 
     /// The explanation's first line.

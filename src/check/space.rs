@@ -14,7 +14,9 @@ const REBASE: &str = "run `postlink rebase` on the product's folder, or `postlin
 fn placed(module: &Module) -> Result<&PeFacts, Verdict> {
     match module.pe() {
         Some(pe) if pe.role == Role::Driver => Err(Verdict::not_applicable("the kernel chooses where drivers go")),
-        Some(pe) if pe.role == Role::Managed => Err(Verdict::not_applicable("the runtime places .NET assemblies itself")),
+        Some(pe) if pe.role == Role::Managed => {
+            Err(Verdict::not_applicable("the runtime places .NET assemblies itself"))
+        }
         Some(pe) => Ok(pe),
         None if module.elf.is_some() => Err(Verdict::not_applicable("it is an ELF file")),
         None => Err(Verdict::not_applicable("only a map or PDB was given, and the binary may have been rebased since")),
@@ -30,9 +32,17 @@ fn cost(a: &PeFacts, b: &PeFacts, debug: bool) -> (Severity, &'static str) {
     match () {
         () if debug => (Severity::Note, "these are debug builds, where it only slows loading"),
         () if a.fixed || b.fixed => (Severity::Error, "one has no relocations (/FIXED), so loading can fail"),
-        () if !a.aslr && !b.aslr => (Severity::Error, "the loader will move all but the first, and their crash addresses will then match no map"),
-        () if a.wide && a.aslr && b.aslr => (Severity::Note, "ASLR places them anyway, so it matters only where ASLR is off, as under Wine"),
-        () => (Severity::Warning, "ASLR hides this since Windows Vista; on older systems and under Wine the loader moves all but the first"),
+        () if !a.aslr && !b.aslr => (
+            Severity::Error,
+            "the loader will move all but the first, and their crash addresses will then match no map",
+        ),
+        () if a.wide && a.aslr && b.aslr => {
+            (Severity::Note, "ASLR places them anyway, so it matters only where ASLR is off, as under Wine")
+        }
+        () => (
+            Severity::Warning,
+            "ASLR hides this since Windows Vista; on older systems and under Wine the loader moves all but the first",
+        ),
     }
 }
 
@@ -53,17 +63,26 @@ pub(super) struct Overlaps<'a> {
 
 impl<'a> Overlaps<'a> {
     pub fn find(evidence: &'a [Evidence<'a>], groups: &[Patterns]) -> Self {
-        let mut overlaps = Self { evidence, found: vec![Overlap::default(); evidence.len()], parents: (0..evidence.len()).collect() };
+        let mut overlaps =
+            Self { evidence, found: vec![Overlap::default(); evidence.len()], parents: (0..evidence.len()).collect() };
         let originals = module::originals(evidence.iter().map(|evidence| evidence.module));
-        let groups_of = |module: &Module| (0..groups.len()).filter(|&group| groups[group].matches(&module.path)).collect::<Vec<_>>();
+        let groups_of = |module: &Module| {
+            (0..groups.len()).filter(|&group| groups[group].matches(&module.path)).collect::<Vec<_>>()
+        };
         let mut all: Vec<_> = (evidence.iter().enumerate())
-            .filter_map(|(index, e)| Some((index, placed(e.module).ok()?, e.debug_build.is_some(), groups_of(e.module))))
+            .filter_map(|(index, e)| {
+                Some((index, placed(e.module).ok()?, e.debug_build.is_some(), groups_of(e.module)))
+            })
             .collect();
         all.sort_by_key(|&(index, pe, debug, _)| (pe.machine, debug, pe.base, index));
         for (position, (a, first, debug, its_groups)) in all.iter().enumerate() {
-            let reached = all[position + 1..].iter().take_while(|(_, pe, other, _)| (pe.machine, other) == (first.machine, debug) && pe.base.0 < end(first));
+            let reached = all[position + 1..].iter().take_while(|(_, pe, other, _)| {
+                (pe.machine, other) == (first.machine, debug) && pe.base.0 < end(first)
+            });
             for (b, second, _, groups) in reached {
-                let apart = !its_groups.is_empty() && !groups.is_empty() && !groups.iter().any(|group| its_groups.contains(group));
+                let apart = !its_groups.is_empty()
+                    && !groups.is_empty()
+                    && !groups.iter().any(|group| its_groups.contains(group));
                 if !(apart || originals[*a] == originals[*b] || first.role == Role::Exe && second.role == Role::Exe) {
                     overlaps.join(*a, *b, cost(first, second, *debug));
                 }
@@ -114,15 +133,26 @@ impl<'a> Overlaps<'a> {
         }
         let Some(neighbours) = neighbours.filter(|_| evidence.debug_build.is_none()) else {
             return Verdict::not_applicable(match neighbours {
-                None => "a module on its own is compared with the base file, and there is none; check the whole folder, or run `postlink bases --write`",
+                None => {
+                    "a module on its own is compared with the base file, and there is none; check the whole folder, or run `postlink bases --write`"
+                }
                 Some(_) => "a debug build is not held to the base file",
             });
         };
-        let hit: Vec<&str> = neighbours.iter().filter(|slot| slot.range().start < end(pe) && pe.base.0 < slot.range().end).map(|slot| slot.name.as_str()).collect();
+        let hit: Vec<&str> = neighbours
+            .iter()
+            .filter(|slot| slot.range().start < end(pe) && pe.base.0 < slot.range().end)
+            .map(|slot| slot.name.as_str())
+            .collect();
         let (severity, cost) = cost(pe, pe, false);
         match hit.len() {
             0 => Verdict::pass("it overlaps no other slot in the base file", range),
-            count => Verdict::fail(format!("it overlaps the slot of {} in the base file: {cost}", some_of(hit, count)), range, REBASE).at(severity),
+            count => Verdict::fail(
+                format!("it overlaps the slot of {} in the base file: {cost}", some_of(hit, count)),
+                range,
+                REBASE,
+            )
+            .at(severity),
         }
     }
 }
@@ -148,9 +178,15 @@ pub(super) fn planned_base(evidence: &Evidence<'_>, slot: Option<Option<&Slot>>)
         (_, None) => Verdict::not_applicable("there is no base file"),
         (_, Some(None)) => Verdict::not_applicable("the base file does not name it"),
         (Ok(pe), Some(Some(slot))) => {
-            let planned = format!("the base file puts it at {}{}", slot.base, slot.size.map(|size| format!(", in {size:#x} bytes")).unwrap_or_default());
+            let planned = format!(
+                "the base file puts it at {}{}",
+                slot.base,
+                slot.size.map(|size| format!(", in {size:#x} bytes")).unwrap_or_default()
+            );
             match () {
-                () if pe.base != slot.base => Verdict::fail(format!("it is at {}, not at its planned base", pe.base), planned, REBASE),
+                () if pe.base != slot.base => {
+                    Verdict::fail(format!("it is at {}, not at its planned base", pe.base), planned, REBASE)
+                }
                 () if slot.size.is_some_and(|size| size < pe.image_size.into()) => Verdict::fail(
                     format!("at {:#x} bytes it has outgrown its slot", pe.image_size),
                     planned,

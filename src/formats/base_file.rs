@@ -89,7 +89,11 @@ fn entry(text: &str, line: usize) -> Result<Option<Entry>> {
     };
     let read = |word: &str| {
         let value = number(word).filter(|&value| value < 1 << 47);
-        value.ok_or_else(|| Error::new(format_args!("{word:?} is not an address or size; write it as 0x60000000, or start a comment with `;`")))
+        value.ok_or_else(|| {
+            Error::new(format_args!(
+                "{word:?} is not an address or size; write it as 0x60000000, or start a comment with `;`"
+            ))
+        })
     };
     let (base, size) = (Va(read(address)?), size.map(read).transpose()?);
     if !key.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.')) {
@@ -99,14 +103,17 @@ fn entry(text: &str, line: usize) -> Result<Option<Entry>> {
         bail!("{address} is not a non-zero multiple of 0x10000; hexadecimal needs its 0x");
     }
     let (owner, rest) = owner_in(comment).unzip();
-    let pinned = size.is_none() || rest.is_none_or(|rest| rest.to_lowercase().contains("pinned") || comment.to_lowercase().contains("(pinned)"));
+    let pinned = size.is_none()
+        || rest
+            .is_none_or(|rest| rest.to_lowercase().contains("pinned") || comment.to_lowercase().contains("(pinned)"));
     Ok(Some(Entry { line, key: key.to_owned(), base, size, comment: comment.trim().to_owned(), owner, pinned }))
 }
 
 impl BaseFile {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut text = Vec::new();
-        let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let mut decoder =
+            encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         decoder.read_to_end(&mut text).map_err(Error::new)?;
         let mut file = Self { crlf: text.contains(&b'\r'), ..Self::default() };
         let mut keys = rustc_hash::FxHashMap::default();
@@ -114,7 +121,8 @@ impl BaseFile {
         for (line, number) in text.split_inclusive(|&byte| byte == separator).zip(1..) {
             let line = line.strip_suffix(&[separator]).unwrap_or(line);
             let line = line.strip_suffix(b"\r").unwrap_or(line);
-            let found = entry(&String::from_utf8_lossy(line), number).map_err(|error| Error::new(format_args!("line {number}: {error}")))?;
+            let found = entry(&String::from_utf8_lossy(line), number)
+                .map_err(|error| Error::new(format_args!("line {number}: {error}")))?;
             if let Some(found) = found {
                 if let Some(first) = keys.insert(found.key.to_lowercase(), number) {
                     bail!("line {number}: the key {} is already on line {first}; delete one of the two", found.key);
@@ -144,7 +152,15 @@ impl BaseFile {
         let place = if owner.folder.is_empty() { "" } else { ", in " };
         let comment = format!("{} ({}{debug}{place}{})", owner.name, owner.space.machine, owner.folder);
         self.lines.push([&Self::fields(&key, base, size), &b"; "[..], comment.as_bytes()].concat());
-        self.entries.push(Entry { line: self.lines.len(), key, base, size: Some(size), comment, owner: Some(owner), pinned: false });
+        self.entries.push(Entry {
+            line: self.lines.len(),
+            key,
+            base,
+            size: Some(size),
+            comment,
+            owner: Some(owner),
+            pinned: false,
+        });
         self.entries.len() - 1
     }
 
@@ -160,7 +176,11 @@ impl BaseFile {
 
 impl Entry {
     pub fn slot(&self) -> Slot {
-        Slot { name: self.owner.as_ref().map_or(&self.key, |owner| &owner.name).clone(), base: self.base, size: self.size }
+        Slot {
+            name: self.owner.as_ref().map_or(&self.key, |owner| &owner.name).clone(),
+            base: self.base,
+            size: self.size,
+        }
     }
 }
 

@@ -82,7 +82,8 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<Option<ElfFacts>> {
         let code = segment.permissions().executable();
         Segment { start: Rva((segment.address() - base.0) as u32), file: offset..offset.saturating_add(size), code }
     });
-    let build_id = file.build_id().map_err(damaged)?.filter(|id| (1..=64).contains(&id.len())).map(DebugId::from_build_id);
+    let build_id =
+        file.build_id().map_err(damaged)?.filter(|id| (1..=64).contains(&id.len())).map(DebugId::from_build_id);
     let code_hash = build_id.is_none().then(|| {
         let mut hash = xxhash_rust::xxh3::Xxh3::new();
         file.sections().filter(is_code).for_each(|section| hash.update(section.data().unwrap_or_default()));
@@ -101,13 +102,19 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<Option<ElfFacts>> {
         image_size,
         movable: file.kind() == ObjectKind::Dynamic,
         build_id,
-        debug_link: file.gnu_debuglink().ok().flatten().map(|(name, crc)| (String::from_utf8_lossy(name).into_owned(), crc)),
+        debug_link: file
+            .gnu_debuglink()
+            .ok()
+            .flatten()
+            .map(|(name, crc)| (String::from_utf8_lossy(name).into_owned(), crc)),
         sections: sections.collect(),
         segments: segments.collect(),
         has_dwarf: dwarf::is_present(bytes),
         has_symbol_table: file.symbols().next().is_some(),
         debug_only: file.section_by_name(".text").is_some_and(|text| text.file_range().is_none()),
-        calls_backtrace: imports.into_iter().any(|symbol| symbol.name().is_ok_and(|name| name.split('@').next() == Some("backtrace"))),
+        calls_backtrace: imports
+            .into_iter()
+            .any(|symbol| symbol.name().is_ok_and(|name| name.split('@').next() == Some("backtrace"))),
         code_hash,
     }))
 }
@@ -117,8 +124,15 @@ pub(crate) fn build_id_in_head(head: &[u8]) -> Option<DebugId> {
     fn read<Header: FileHeader<Endian = Endianness>>(head: &[u8]) -> Option<DebugId> {
         let header = Header::parse(head).ok()?;
         let endian = header.endian().ok()?;
-        let mut notes = header.program_headers(endian, head).ok()?.iter().filter_map(|segment| segment.notes(endian, head).ok()?).flatten();
-        let note = notes.find_map(|note| note.ok().filter(|note| note.name() == b"GNU" && note.n_type(endian) == object::elf::NT_GNU_BUILD_ID))?;
+        let mut notes = header
+            .program_headers(endian, head)
+            .ok()?
+            .iter()
+            .filter_map(|segment| segment.notes(endian, head).ok()?)
+            .flatten();
+        let note = notes.find_map(|note| {
+            note.ok().filter(|note| note.name() == b"GNU" && note.n_type(endian) == object::elf::NT_GNU_BUILD_ID)
+        })?;
         Some(DebugId::from_build_id(note.desc()))
     }
     read::<FileHeader64<Endianness>>(head).or_else(|| read::<FileHeader32<Endianness>>(head))
@@ -129,7 +143,8 @@ pub(crate) fn symbols(bytes: &[u8], facts: &ElfFacts) -> Result<Symbols> {
     let file = parse(bytes)?;
     let mut symbols = dwarf::symbols(&file, facts.base, &facts.sections)?;
     let in_code = |rva: &Rva| facts.sections.iter().any(|section| section.code && section.contains(*rva));
-    let mut functions: Vec<_> = file.symbols().chain(file.dynamic_symbols()).filter(|s| s.kind() == SymbolKind::Text).collect();
+    let mut functions: Vec<_> =
+        file.symbols().chain(file.dynamic_symbols()).filter(|s| s.kind() == SymbolKind::Text).collect();
     functions.sort_by_key(|symbol| (!symbol.is_global(), symbol.is_weak()));
     for symbol in functions {
         // The lowest bit marks Thumb code.

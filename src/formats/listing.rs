@@ -61,12 +61,19 @@ pub(crate) fn read(text: &str) -> Result<Vec<ListedFunction>> {
                 if !inside {
                     continue;
                 }
-                function.instructions.push(Instruction { offset, bytes: Vec::new(), text: String::new(), file: file.clone(), line });
+                function.instructions.push(Instruction {
+                    offset,
+                    bytes: Vec::new(),
+                    text: String::new(),
+                    file: file.clone(),
+                    line,
+                });
             }
             // Long instructions run on, with their text on the last row.
             if let Some(instruction) = function.instructions.last_mut().filter(|last| last.text.is_empty()) {
                 let mut words = rest.split_whitespace().peekable();
-                while let Some(byte) = words.next_if(|word| is_byte(word)).and_then(|word| hex_digits(word.as_bytes())) {
+                while let Some(byte) = words.next_if(|word| is_byte(word)).and_then(|word| hex_digits(word.as_bytes()))
+                {
                     instruction.bytes.push(byte as u8);
                 }
                 instruction.text = words.take_while(|word| !word.starts_with(';')).collect::<Vec<_>>().join(" ");

@@ -31,7 +31,8 @@ fn word<'a>(rest: &mut &'a str) -> &'a str {
 }
 
 fn executable(permissions: &str) -> Option<bool> {
-    let is_valid = permissions.len() == 4 && permissions.bytes().all(|byte| b"rwxps-".contains(&byte.to_ascii_lowercase()));
+    let is_valid =
+        permissions.len() == 4 && permissions.bytes().all(|byte| b"rwxps-".contains(&byte.to_ascii_lowercase()));
     is_valid.then(|| permissions.contains(['x', 'X']))
 }
 
@@ -43,7 +44,8 @@ fn row(line: &str) -> Option<(Mapping, &str)> {
         let (_device, _inode) = (word(rest), word(rest));
         Mapping { range: parse_hex(start)?..parse_hex(end)?, offset, executable: Some(executable) }
     } else {
-        let (range, _size, offset) = (parse_hex(first)?..parse_hex(word(rest))?, parse_hex(word(rest))?, parse_hex(word(rest))?);
+        let (range, _size, offset) =
+            (parse_hex(first)?..parse_hex(word(rest))?, parse_hex(word(rest))?, parse_hex(word(rest))?);
         let executable = executable(word(&mut { *rest })).inspect(|_| _ = word(rest));
         Mapping { range, offset, executable }
     };
@@ -60,7 +62,9 @@ pub(crate) fn read(text: &str) -> Result<Vec<MappedFile>> {
     for (mapping, path) in rows.filter(|(_, path)| path.starts_with('/')) {
         let (path, deleted) = path.strip_suffix(" (deleted)").map_or((path, false), |path| (path, true));
         // A second copy of a library, as from dlmopen, can lie right behind the first.
-        let continues = |last: &&mut MappedFile| last.path == path && last.mappings.last().is_some_and(|before| mapping.offset > 0 || before.offset == 0);
+        let continues = |last: &&mut MappedFile| {
+            last.path == path && last.mappings.last().is_some_and(|before| mapping.offset > 0 || before.offset == 0)
+        };
         match files.last_mut().filter(continues) {
             Some(last) => last.mappings.push(mapping),
             None => files.push(MappedFile { path: path.to_owned(), deleted, mappings: vec![mapping] }),
@@ -91,7 +95,8 @@ impl MappedFile {
         };
         let end = mapping.offset.checked_add(mapping.range.end - mapping.range.start)?;
         let covers = |segment: &&Segment| segment.code && mapping.offset < segment.file.end && segment.file.start < end;
-        let segment = segments.iter().find(covers).filter(|segment| end < segment.file.end.saturating_add(LARGEST_PAGE))?;
+        let segment =
+            segments.iter().find(covers).filter(|segment| end < segment.file.end.saturating_add(LARGEST_PAGE))?;
         let file_start = mapping.range.start.wrapping_sub(mapping.offset);
         Some(Va(file_start.wrapping_add(segment.file.start).wrapping_sub(segment.start.0.into())))
     }

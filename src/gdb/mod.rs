@@ -66,7 +66,9 @@ fn read(path: &Path) -> Result<ElfFacts> {
 fn quoted(path: &Path) -> Result<String> {
     let path = std::path::absolute(path).at(path)?;
     let text = path.to_str().filter(|text| !text.contains(char::is_control));
-    let text = text.ok_or_else(|| Error::at(&path, "gdb cannot be given a path with control characters or invalid UTF-8; rename it"))?;
+    let text = text.ok_or_else(|| {
+        Error::at(&path, "gdb cannot be given a path with control characters or invalid UTF-8; rename it")
+    })?;
     Ok(format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")))
 }
 
@@ -78,7 +80,9 @@ impl Search {
     fn target_id(&self, file: &MappedFile) -> Option<DebugId> {
         let given = self.build_ids.get(&file.path).or(self.build_ids.get(file_name(&file.path))).cloned();
         let in_memory = || elf::build_id_in_head(self.heads.get(&file.mappings[0].range.start)?);
-        given.or_else(in_memory).or_else(|| read(&self.in_sysroot(&file.path).filter(|_| !file.deleted)?).ok()?.build_id)
+        given
+            .or_else(in_memory)
+            .or_else(|| read(&self.in_sysroot(&file.path).filter(|_| !file.deleted)?).ok()?.build_id)
     }
 
     /// Each file that may be the library, and whether the user's options say that it is.
@@ -90,14 +94,28 @@ impl Search {
             let same_name = ours.split(".so").next() == name.split(".so").next();
             return [(only.clone(), same_name)].into_iter().filter(|_| same_name || target_id.is_some()).collect();
         }
-        let mut mapped: Vec<_> = self.paths.iter().filter_map(|(remote, local)| Some((remote.len(), local, Path::new(&file.path).strip_prefix(remote).ok()?))).collect();
+        let mut mapped: Vec<_> = self
+            .paths
+            .iter()
+            .filter_map(|(remote, local)| Some((remote.len(), local, Path::new(&file.path).strip_prefix(remote).ok()?)))
+            .collect();
         mapped.sort_by_key(|&(length, ..)| std::cmp::Reverse(length));
-        let mapped = mapped.into_iter().map(|(_, local, rest)| if rest.as_os_str().is_empty() { local.clone() } else { local.join(rest) });
-        let named = mapped.chain(self.in_sysroot(&file.path)).chain(self.symbols.iter().map(|folder| folder.join(name)));
-        let mut found: Vec<(PathBuf, bool)> = named.flat_map(|path| [(path.with_added_extension("debug"), true), (path, true)].into_iter().rev()).collect();
+        let mapped = mapped
+            .into_iter()
+            .map(|(_, local, rest)| if rest.as_os_str().is_empty() { local.clone() } else { local.join(rest) });
+        let named =
+            mapped.chain(self.in_sysroot(&file.path)).chain(self.symbols.iter().map(|folder| folder.join(name)));
+        let mut found: Vec<(PathBuf, bool)> = named
+            .flat_map(|path| [(path.with_added_extension("debug"), true), (path, true)].into_iter().rev())
+            .collect();
         if let Some((first, rest)) = target_id.and_then(|id| id.as_str().split_at_checked(2)) {
             let place = format!(".build-id/{first}/{rest}.debug").to_lowercase();
-            found.extend(self.roots().iter().flat_map(|root| [root.join(&place), root.join("usr/lib/debug").join(&place)]).map(|path| (path, false)));
+            found.extend(
+                self.roots()
+                    .iter()
+                    .flat_map(|root| [root.join(&place), root.join("usr/lib/debug").join(&place)])
+                    .map(|path| (path, false)),
+            );
         }
         // This machine's file of the same path is the target's only if they are one machine.
         let is_local = self.paths.is_empty() && self.sysroot.is_none();
@@ -116,18 +134,35 @@ impl Search {
         let facts = read(path)?;
         if let Some(wanted) = library.build_id.as_ref().filter(|&wanted| Some(wanted) != facts.build_id.as_ref()) {
             let found = facts.build_id.as_ref().map_or("missing", DebugId::as_str);
-            return Err(Error::at(path, format_args!("its build id is {found}, and that of {} on the target is {wanted}; use the file from that build", file.path)));
+            return Err(Error::at(
+                path,
+                format_args!(
+                    "its build id is {found}, and that of {} on the target is {wanted}; use the file from that build",
+                    file.path
+                ),
+            ));
         }
         let segments = if facts.debug_only { &[][..] } else { &facts.segments };
         let Some(start) = file.load_address(segments) else {
-            return Err(Error::at(path, format_args!("its segments do not fit the mappings of {}; use the file from that build, and the whole list of mappings", file.path)));
+            return Err(Error::at(
+                path,
+                format_args!(
+                    "its segments do not fit the mappings of {}; use the file from that build, and the whole list of mappings",
+                    file.path
+                ),
+            ));
         };
         let debug_file = if facts.has_dwarf { None } else { debug_file_for(path, &facts, &self.roots()) };
         let symbols = debug_file.as_deref().unwrap_or(path);
         let bias = Va(start.0.wrapping_sub(facts.base.0));
         library.command = Some(format!("add-symbol-file {} -o {bias}", quoted(symbols)?));
-        library.has_lines = facts.has_dwarf || debug_file.as_ref().is_some_and(|path| read(path).is_ok_and(|debug| debug.has_dwarf));
-        library.code_address = facts.sections.iter().find(|section| section.code && section.size > 0).map(|section| Va(start.0.wrapping_add(section.start.0.into())));
+        library.has_lines =
+            facts.has_dwarf || debug_file.as_ref().is_some_and(|path| read(path).is_ok_and(|debug| debug.has_dwarf));
+        library.code_address = facts
+            .sections
+            .iter()
+            .find(|section| section.code && section.size > 0)
+            .map(|section| Va(start.0.wrapping_add(section.start.0.into())));
         library.symbols = Some(std::path::absolute(symbols).at(symbols)?.display().to_string());
         (library.status, library.reason, library.bias) = (Status::Found, None, Some(bias));
         Ok(())
@@ -139,18 +174,38 @@ impl Search {
         let build_id = self.target_id(file);
         let candidates = self.candidates(file, build_id.as_ref());
         let named_like_library = file_name(&file.path).contains(".so");
-        let is_library = |facts: ElfFacts| facts.movable && facts.sections.iter().all(|section| section.name != ".interp");
-        let may_be_library = named_like_library || candidates.iter().any(|(path, _)| read(path).is_ok_and(|facts| self.only.is_some() || is_library(facts)));
-        if !file.may_hold_code() || !may_be_library || self.heads.get(&start.0).is_some_and(|head| !elf::has_magic(head)) {
+        let is_library =
+            |facts: ElfFacts| facts.movable && facts.sections.iter().all(|section| section.name != ".interp");
+        let may_be_library = named_like_library
+            || candidates
+                .iter()
+                .any(|(path, _)| read(path).is_ok_and(|facts| self.only.is_some() || is_library(facts)));
+        if !file.may_hold_code()
+            || !may_be_library
+            || self.heads.get(&start.0).is_some_and(|head| !elf::has_magic(head))
+        {
             return None;
         }
         let reason = match file.deleted {
-            true => "it was deleted or replaced after it was loaded; name the folder that has that build with --path REMOTE:LOCAL",
+            true => {
+                "it was deleted or replaced after it was loaded; name the folder that has that build with --path REMOTE:LOCAL"
+            }
             false => "no copy was found; name its folder with --path REMOTE:LOCAL, --sysroot or --symbols",
         };
         let (status, reason) = (Status::NotFound, Some(reason.to_owned()));
         let (symbols, bias, code_address, command) = Default::default();
-        let mut library = Library { path: file.path.clone(), start, build_id, status, reason, symbols, has_lines: false, bias, code_address, command };
+        let mut library = Library {
+            path: file.path.clone(),
+            start,
+            build_id,
+            status,
+            reason,
+            symbols,
+            has_lines: false,
+            bias,
+            code_address,
+            command,
+        };
         let mut refusal = None;
         for (path, expected) in candidates {
             match self.load(&path, file, &mut library) {
@@ -162,7 +217,15 @@ impl Search {
         // A stripped copy must not hide that the file with the symbols was refused.
         if let Some(refusal) = refusal.filter(|_| !library.has_lines) {
             let (symbols, bias, code_address, command) = Default::default();
-            library = Library { status: Status::Refused, reason: Some(refusal.to_string()), symbols, bias, code_address, command, ..library };
+            library = Library {
+                status: Status::Refused,
+                reason: Some(refusal.to_string()),
+                symbols,
+                bias,
+                code_address,
+                command,
+                ..library
+            };
         }
         (self.only.is_none() || library.status != Status::NotFound).then_some(library)
     }

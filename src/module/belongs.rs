@@ -17,14 +17,22 @@ pub(super) fn map(map: &MapFacts, pe: &PeFacts) -> Result<(), String> {
         let section = pe.sections.iter().find(|section| section.number == listed.number);
         // Tools that edit resources or sign a binary move and resize what follows the code.
         let fits = |section: &crate::address::Section| {
-            let reach = map.last_code_symbol.filter(|&last| section.contains(last)).map_or(0, |last| last.0 - section.start.0);
+            let reach =
+                map.last_code_symbol.filter(|&last| section.contains(last)).map_or(0, |last| last.0 - section.start.0);
             let unlisted = section.size.saturating_sub(listed.size.max(reach));
             section.start == listed.start && listed.size <= section.size && (map.timestamp.is_some() || unlisted <= 16)
         };
         if listed.code && !section.is_some_and(fits) {
-            return Err(format!("its section {} does not lie where the binary's does, or has another size", listed.name));
+            return Err(format!(
+                "its section {} does not lie where the binary's does, or has another size",
+                listed.name
+            ));
         }
-        if !listed.code && listed.name != ".rsrc" && listed.name != ".reloc" && section.is_none_or(|s| s.start != listed.start) {
+        if !listed.code
+            && listed.name != ".rsrc"
+            && listed.name != ".reloc"
+            && section.is_none_or(|s| s.start != listed.start)
+        {
             return Err(format!("its section {} does not lie where the binary's does", listed.name));
         }
     }
@@ -46,14 +54,19 @@ pub(super) fn pdb(pdb: &PdbFacts, pe: &PeFacts) -> Result<(), String> {
 pub(super) fn debug_file(path: &Path, debug: &ElfFacts, elf: &ElfFacts) -> Result<(), String> {
     match (&debug.build_id, &elf.build_id, &elf.debug_link) {
         (Some(found), Some(wanted), _) if found == wanted => Ok(()),
-        (found, Some(wanted), _) => {
-            Err(format!("its build id is {}, and the binary's is {wanted}", found.as_ref().map_or("missing", |id| id.as_str())))
-        }
+        (found, Some(wanted), _) => Err(format!(
+            "its build id is {}, and the binary's is {wanted}",
+            found.as_ref().map_or("missing", |id| id.as_str())
+        )),
         _ if !debug.debug_only && debug.code_hash == elf.code_hash => Ok(()),
         (.., Some((_, wanted))) => {
             let mut crc = crc32fast::Hasher::new();
             files::hash_into(path, |bytes| crc.update(bytes)).map_err(|error| error.to_string())?;
-            if crc.finalize() == *wanted { Ok(()) } else { Err("its checksum is not the one in .gnu_debuglink".to_owned()) }
+            if crc.finalize() == *wanted {
+                Ok(())
+            } else {
+                Err("its checksum is not the one in .gnu_debuglink".to_owned())
+            }
         }
         _ => Err("the binary has neither a build id nor a .gnu_debuglink to prove that it belongs".to_owned()),
     }

@@ -18,10 +18,13 @@ use crate::{files, limits};
 impl Module {
     pub fn identity(&self) -> Result<Identity> {
         let (pe, elf) = (self.pe(), self.elf());
-        let binary_id = pe.and_then(|pe| Some(pe.code_view.as_ref()?.id.clone())).or(elf.and_then(|elf| elf.build_id.clone()));
+        let binary_id =
+            pe.and_then(|pe| Some(pe.code_view.as_ref()?.id.clone())).or(elf.and_then(|elf| elf.build_id.clone()));
         let debug_id = binary_id.or(self.pdb().map(|pdb| pdb.id.clone()));
         let code_hash = match pe {
-            Some(_) if debug_id.is_none() => Some(Pe::parse(&files::map(&self.path, limits::FILE_BYTES)?).at(&self.path)?.code_hash()),
+            Some(_) if debug_id.is_none() => {
+                Some(Pe::parse(&files::map(&self.path, limits::FILE_BYTES)?).at(&self.path)?.code_hash())
+            }
             _ => elf.and_then(|elf| elf.code_hash.clone()),
         };
         Ok(Identity {
@@ -40,13 +43,15 @@ impl Module {
     /// All that can be said about the build without reading its symbols.
     pub fn meta(&self) -> Result<Meta> {
         let (pe, elf) = (self.pe(), self.elf());
-        let recorded = pe.and_then(|pe| Some(file_name(&pe.code_view.as_ref()?.path).to_owned())).filter(|name| !name.is_empty());
+        let recorded =
+            pe.and_then(|pe| Some(file_name(&pe.code_view.as_ref()?.path).to_owned())).filter(|name| !name.is_empty());
         Ok(Meta {
             identity: self.identity()?,
             version: pe.and_then(|pe| pe.version.clone()),
             debug_name: recorded.or(self.pdb.as_ref().map(|pdb| files::name_of(&pdb.path))),
             aslr: pe.map(|pe| pe.aslr).or(elf.map(|elf| elf.movable)),
-            x86_names: elf.is_none() && self.machine().map_or(self.map().is_some_and(|map| map.x86), |machine| machine == Machine::X86),
+            x86_names: elf.is_none()
+                && self.machine().map_or(self.map().is_some_and(|map| map.x86), |machine| machine == Machine::X86),
             calls_backtrace: elf.is_some_and(|elf| elf.calls_backtrace),
             link_command: self.pdb().and_then(|pdb| pdb.link_command.clone()),
             sections: self.sections().to_vec(),
@@ -97,19 +102,23 @@ impl Module {
     fn windows_symbols(&self, sources: &mut Vec<Source>) -> Result<(Symbols, Option<UnwindTable>)> {
         let bytes = self.pe.as_ref().map(|pe| files::map(&pe.path, limits::FILE_BYTES)).transpose()?;
         let pe = bytes.as_ref().map(|bytes| Pe::parse(bytes)).transpose().at(&self.path)?;
-        let ((extents, table), described) = rayon::join(|| pe.as_ref().map(Pe::unwind).unwrap_or_default(), || self.pdb_symbols());
+        let ((extents, table), described) =
+            rayon::join(|| pe.as_ref().map(Pe::unwind).unwrap_or_default(), || self.pdb_symbols());
         let (mut symbols, frame_data, rearranged) = described?;
         sources.extend(self.pdb.as_ref().map(|_| Source::Pdb));
 
         if let (Some(bytes), Some(facts)) = (&bytes, self.pe().filter(|pe| pe.has_dwarf)) {
-            dwarf::mingw_symbols(bytes, facts.base, &facts.sections).and_then(|found| symbols.append(found)).at(&self.path)?;
+            dwarf::mingw_symbols(bytes, facts.base, &facts.sections)
+                .and_then(|found| symbols.append(found))
+                .at(&self.path)?;
             sources.push(Source::Dwarf);
         }
         // A map describes the code as it was before a post-link optimiser moved it.
         if let Some(file) = self.map.as_ref().filter(|_| !rearranged) {
             let mut listed = self.map_symbols.lock().ok().and_then(|mut kept| kept.take());
             if listed.is_none() {
-                map::read(files::open(&file.path, limits::FILE_BYTES)?, Some(listed.insert(Symbols::default()))).at(&file.path)?;
+                map::read(files::open(&file.path, limits::FILE_BYTES)?, Some(listed.insert(Symbols::default())))
+                    .at(&file.path)?;
             }
             symbols.append(listed.unwrap_or_default()).at(&file.path)?;
             sources.push(Source::Map);

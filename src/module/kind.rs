@@ -23,6 +23,10 @@ pub(super) fn named_like_binary(path: &Path) -> bool {
     ["dll", "exe", "ocx", "pyd"].iter().any(|extension| files::has_extension(path, extension))
 }
 
+pub(crate) fn is_binary_or_pdb(head: &[u8]) -> bool {
+    pe::has_magic(head) && head.contains(&0) || elf::has_magic(head) || pdb::has_magic(head)
+}
+
 /// Files that only their names identify.
 pub(super) fn by_name(path: &Path) -> Option<Kind> {
     let name = files::name_of(path).to_lowercase();
@@ -54,7 +58,11 @@ pub(super) fn of(path: &Path, named: bool) -> Result<Option<Kind>> {
         () => match by_name(path) {
             None if named || named_like_binary(path) => {
                 let pointer = head.starts_with(b"version https://git-lfs");
-                let fix = if pointer { "it is a Git LFS pointer, so run `git lfs pull`" } else { "name a file that the linker wrote" };
+                let fix = if pointer {
+                    "it is a Git LFS pointer, so run `git lfs pull`"
+                } else {
+                    "name a file that the linker wrote"
+                };
                 return Err(Error::at(path, format_args!("not a Windows or ELF binary, a linker map or a PDB; {fix}")));
             }
             kind => return Ok(kind),

@@ -22,14 +22,17 @@ pub(crate) fn read_listing(path: &Path) -> Result<Vec<ListedFunction>> {
 pub(super) fn attach(found: &mut Found) {
     let key = |path: &str| stem(file_name(path.rsplit(':').next().unwrap_or(path))).to_lowercase();
     for module in found.modules.iter_mut().filter(|_| !found.listings.is_empty()) {
-        let from_map = module.map().into_iter().flat_map(|map| &map.objects).map(|(name, has_lines)| (key(name), *has_lines));
-        let from_pdb = module.pdb().into_iter().flat_map(|pdb| &pdb.objects).map(|object| (key(&object.name), object.has_lines));
+        let from_map =
+            module.map().into_iter().flat_map(|map| &map.objects).map(|(name, has_lines)| (key(name), *has_lines));
+        let from_pdb =
+            module.pdb().into_iter().flat_map(|pdb| &pdb.objects).map(|object| (key(&object.name), object.has_lines));
         let (with, without): (Vec<_>, Vec<_>) = from_map.chain(from_pdb).partition(|&(_, has_lines)| has_lines);
         let mut wanting: FxHashSet<String> = without.into_iter().map(|(name, _)| name).collect();
         for (name, _) in &with {
             wanting.remove(name);
         }
-        module.listings = found.listings.iter().filter(|path| wanting.contains(&key(&files::name_of(path)))).cloned().collect();
+        module.listings =
+            found.listings.iter().filter(|path| wanting.contains(&key(&files::name_of(path)))).cloned().collect();
     }
 }
 
@@ -53,9 +56,15 @@ pub(super) fn add_lines(module: &Module, pe: Option<&Pe<'_>>, symbols: &mut Symb
         let room = starts.get(starts.partition_point(|&start| start <= entry)).map_or(u32::MAX, |next| *next) - entry;
         let code = pe.and_then(|pe| pe.bytes_at(entry));
         // The linker fills in operands, so only each instruction's first byte is compared.
-        let agrees = |i: &listing::Instruction| i.bytes.first().is_none_or(|&byte| byte == 0 || code.is_none_or(|code| code.get(i.offset as usize) == Some(&byte)));
+        let agrees = |i: &listing::Instruction| {
+            i.bytes
+                .first()
+                .is_none_or(|&byte| byte == 0 || code.is_none_or(|code| code.get(i.offset as usize) == Some(&byte)))
+        };
         if function.instructions.iter().all(|i| i.offset < room && agrees(i)) {
-            let lines = |function: &ListedFunction| function.instructions.iter().map(|i| (i.offset, i.line)).collect::<Vec<_>>();
+            let lines = |function: &ListedFunction| {
+                function.instructions.iter().map(|i| (i.offset, i.line)).collect::<Vec<_>>()
+            };
             match chosen.get_mut(&entry) {
                 Some(other) => drop(other.take_if(|other| lines(other) != lines(&function))),
                 None => drop(chosen.insert(entry, Some(function))),

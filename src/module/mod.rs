@@ -12,8 +12,10 @@ use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use kind::is_binary_or_pdb;
 pub(crate) use listings::read_listing;
 pub(crate) use pair::debug_file_for;
+pub(crate) use walk::files_under;
 
 use crate::address::{Section, Va};
 use crate::error::Error;
@@ -113,8 +115,11 @@ pub(crate) fn originals<'a>(modules: impl Iterator<Item = &'a Module> + Clone) -
     modules.clone().for_each(|module| *counts.entry(key(module)).or_insert(0) += 1);
     let mut firsts = FxHashMap::default();
     let original = |(index, module): (usize, &Module)| {
-        let twin = key(module).filter(|_| counts[&key(module)] > 1).and_then(|key| Some((key, module.identity().ok()?)));
-        twin.map_or(index, |(key, identity)| *firsts.entry((key, identity.debug_id, identity.code_hash)).or_insert(index))
+        let twin =
+            key(module).filter(|_| counts[&key(module)] > 1).and_then(|key| Some((key, module.identity().ok()?)));
+        twin.map_or(index, |(key, identity)| {
+            *firsts.entry((key, identity.debug_id, identity.code_hash)).or_insert(index)
+        })
     };
     modules.enumerate().map(original).collect()
 }
@@ -150,7 +155,8 @@ impl Module {
                 map.extension.map_or(name.to_owned(), |extension| format!("{name}.{extension}"))
             }
             (None, None, Some(pdb)) => {
-                let out = pdb.link_command.as_deref().and_then(|command| crate::formats::link::Options::parse(command).out);
+                let out =
+                    pdb.link_command.as_deref().and_then(|command| crate::formats::link::Options::parse(command).out);
                 let out = out.map(|out| crate::identity::file_name(&out).to_owned());
                 out.filter(|out| crate::identity::stem(out).eq_ignore_ascii_case(stem)).unwrap_or(stem.to_owned())
             }
@@ -168,7 +174,10 @@ impl Module {
 
     fn sections(&self) -> &[Section] {
         let binary = self.pe().map(|pe| &pe.sections).or(self.elf().map(|elf| &elf.sections));
-        binary.or(self.pdb().map(|pdb| &pdb.sections)).or(self.map().map(|map| &map.sections)).map_or(&[], Vec::as_slice)
+        binary
+            .or(self.pdb().map(|pdb| &pdb.sections))
+            .or(self.map().map(|map| &map.sections))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// Whether a crash can happen in it: resource DLLs and .NET assemblies have no machine code.
@@ -194,8 +203,10 @@ impl Module {
         if let Some(reason) = self.pe().and_then(PeFacts::debug_trace) {
             return Some(reason);
         }
-        let from_pdb = self.pdb().into_iter().flat_map(|pdb| &pdb.objects).filter_map(|object| object.library.as_deref());
-        let from_map = self.map().into_iter().flat_map(|map| &map.objects).filter_map(|(name, _)| Some(name.split_once(':')?.0));
+        let from_pdb =
+            self.pdb().into_iter().flat_map(|pdb| &pdb.objects).filter_map(|object| object.library.as_deref());
+        let from_map =
+            self.map().into_iter().flat_map(|map| &map.objects).filter_map(|(name, _)| Some(name.split_once(':')?.0));
         let library = from_pdb.chain(from_map).find(|library| crate::formats::link::is_debug_runtime(library))?;
         Some(format!("it links the debug runtime {}", crate::identity::file_name(library)))
     }

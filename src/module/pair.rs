@@ -36,7 +36,11 @@ fn read_elf(path: &Path) -> Result<Option<Read<ElfFacts>>> {
 }
 
 fn read_pdb(path: &Path) -> Result<Option<Read<PdbFacts>>> {
-    read(path, |_| Pdb::open(Arc::new(files::map(path, limits::DEBUG_FILE_BYTES)?)).and_then(|pdb| pdb.map(|pdb| pdb.facts()).transpose()).at(path))
+    read(path, |_| {
+        Pdb::open(Arc::new(files::map(path, limits::DEBUG_FILE_BYTES)?))
+            .and_then(|pdb| pdb.map(|pdb| pdb.facts()).transpose())
+            .at(path)
+    })
 }
 
 /// Files by their names in lower case.
@@ -89,7 +93,8 @@ impl Pairing<'_> {
         expected.extend(self.in_symbol_folders.get(names));
         // Cargo leaves maps in `deps`.
         let in_deps = names.iter().map(|name| binary.with_file_name("deps").join(name.replace('-', "_")));
-        let named = self.inputs.iter().filter(|input| input.named && input.kind == kind).map(|input| input.path.clone());
+        let named =
+            self.inputs.iter().filter(|input| input.named && input.kind == kind).map(|input| input.path.clone());
         let others = in_deps.chain(self.walked.get(names)).chain(named);
 
         let mut seen = FxHashSet::from_iter([files::real_path(binary)]);
@@ -136,7 +141,8 @@ impl Pairing<'_> {
         let name = module.name();
         let own = |extension: &str| vec![format!("{}.{extension}", stem(&name)), format!("{name}.{extension}")];
         let recorded = pe.code_view.as_ref().map(|code_view| code_view.path.as_str());
-        let names: Vec<String> = recorded.map(|path| file_name(path).to_owned()).into_iter().chain(own("pdb")).collect();
+        let names: Vec<String> =
+            recorded.map(|path| file_name(path).to_owned()).into_iter().chain(own("pdb")).collect();
         let candidates = self.candidates(&module.path, Kind::Pdb, &names, recorded);
         let mut stripped = None;
         module.pdb = self.first(Companion::Pdb, candidates, &mut module.strays, |path| {
@@ -171,9 +177,11 @@ impl Pairing<'_> {
         let mut names = vec![format!("{name}.debug"), format!("{name}.dbg"), format!("{}.debug", stem(&name)), name];
         names.extend(elf.debug_link.as_ref().map(|(link, _)| file_name(link).to_owned()));
         let mut candidates = self.candidates(&module.path, Kind::Elf, &names, None);
-        candidates.extend(usual_debug_files(&module.path, elf, &self.search.symbols).into_iter().map(|path| (path, true)));
+        candidates
+            .extend(usual_debug_files(&module.path, elf, &self.search.symbols).into_iter().map(|path| (path, true)));
         module.debug_file = self.first(Companion::DebugFile, candidates, &mut module.strays, |path| {
-            let adds = |debug: &Read<ElfFacts>| debug.facts.has_dwarf || debug.facts.has_symbol_table && !elf.has_symbol_table;
+            let adds =
+                |debug: &Read<ElfFacts>| debug.facts.has_dwarf || debug.facts.has_symbol_table && !elf.has_symbol_table;
             Ok(read_elf(path)?.filter(adds).map(|debug| belongs::debug_file(path, &debug.facts, elf).map(|()| debug)))
         });
     }
@@ -186,7 +194,8 @@ impl Pairing<'_> {
         let pairs = self.search.depth != Depth::Binaries && !third_party;
         if input.kind == Kind::Elf {
             let Some(elf) = read_elf(path)? else {
-                let error = Error::at(path, "not an executable or a shared library: it is an object file or a core dump");
+                let error =
+                    Error::at(path, "not an executable or a shared library: it is an object file or a core dump");
                 return if input.named { Err(error) } else { Ok(None) };
             };
             let facts = elf.facts.clone();
@@ -199,7 +208,12 @@ impl Pairing<'_> {
         module.pe = read(path, |_| {
             let bytes = files::map(path, limits::FILE_BYTES)?;
             match Pe::parse(&bytes) {
-                Err(_) if !input.named && (pe::is_other_format(&bytes) || bytes.len() < 64 && !kind::named_like_binary(path)) => Ok(None),
+                Err(_)
+                    if !input.named
+                        && (pe::is_other_format(&bytes) || bytes.len() < 64 && !kind::named_like_binary(path)) =>
+                {
+                    Ok(None)
+                }
                 pe => Ok(Some(pe.at(path)?.facts())),
             }
         })?;
@@ -215,7 +229,10 @@ impl Pairing<'_> {
         if input.kind == Kind::Pdb {
             module.pdb = read_pdb(&input.path)?;
             if module.pdb.is_none() && input.named {
-                return Err(Error::at(&input.path, "not a linker's PDB: a compiler wrote it, and it describes no binary; name the PDB beside the binary"));
+                return Err(Error::at(
+                    &input.path,
+                    "not a linker's PDB: a compiler wrote it, and it describes no binary; name the PDB beside the binary",
+                ));
             }
         } else if let Some((map, symbols)) = self.read_map(&input.path)? {
             (module.map, module.map_symbols) = (Some(map), Mutex::new(symbols));
@@ -237,7 +254,10 @@ fn usual_debug_files(binary: &Path, elf: &ElfFacts, roots: &[PathBuf]) -> Vec<Pa
         let (binary, link) = (files::real_path(binary), file_name(link));
         let folder = files::folder_of(&binary);
         paths.extend([folder.join(link), folder.join(".debug").join(link)]);
-        paths.extend(roots().flat_map(|root| [root.join(link), root.join(folder.strip_prefix("/").unwrap_or(folder)).join(link)]));
+        paths.extend(
+            roots()
+                .flat_map(|root| [root.join(link), root.join(folder.strip_prefix("/").unwrap_or(folder)).join(link)]),
+        );
     }
     paths.retain(|path| path.is_file() && files::real_path(path) != files::real_path(binary));
     paths
@@ -250,8 +270,16 @@ pub(crate) fn debug_file_for(binary: &Path, elf: &ElfFacts, roots: &[PathBuf]) -
 }
 
 /// Runs in parallel only when there are several, since starting threads would slow a single lookup.
-fn each<'a>(inputs: Vec<&'a Input>, read: impl Fn(&'a Input) -> Result<Option<Module>> + Sync + Send, found: &mut Found) {
-    let results: Vec<_> = if inputs.len() > 1 { inputs.into_par_iter().map(read).collect() } else { inputs.into_iter().map(read).collect() };
+fn each<'a>(
+    inputs: Vec<&'a Input>,
+    read: impl Fn(&'a Input) -> Result<Option<Module>> + Sync + Send,
+    found: &mut Found,
+) {
+    let results: Vec<_> = if inputs.len() > 1 {
+        inputs.into_par_iter().map(read).collect()
+    } else {
+        inputs.into_iter().map(read).collect()
+    };
     for result in results {
         match result {
             Ok(module) => found.modules.extend(module),
@@ -286,9 +314,11 @@ pub(super) fn modules(inputs: &[Input], search: &Search, found: &mut Found) {
     let of_kind = |kinds: [Kind; 2]| inputs.iter().filter(move |input| kinds.contains(&input.kind));
     each(of_kind([Kind::Pe, Kind::Elf]).collect(), |input| pairing.binary(input), found);
 
-    let debug_files: FxHashSet<PathBuf> = found.modules.iter().filter_map(|m| Some(files::real_path(&m.debug_file.as_ref()?.path))).collect();
+    let debug_files: FxHashSet<PathBuf> =
+        found.modules.iter().filter_map(|m| Some(files::real_path(&m.debug_file.as_ref()?.path))).collect();
     found.modules.retain(|module| !debug_files.contains(&files::real_path(&module.path)));
-    let mut accounted: FxHashSet<PathBuf> = found.modules.iter().flat_map(Module::files).map(|(path, _)| files::real_path(path)).collect();
+    let mut accounted: FxHashSet<PathBuf> =
+        found.modules.iter().flat_map(Module::files).map(|(path, _)| files::real_path(path)).collect();
     // `a.exe` and `a.dll` in one folder cannot both own `a.pdb` and `a.map`.
     for module in found.modules.iter_mut().filter(|module| module.pe().is_some_and(|pe| pe.code_view.is_none())) {
         module.strays.retain(|stray| !accounted.contains(&files::real_path(&stray.path)));
@@ -296,20 +326,27 @@ pub(super) fn modules(inputs: &[Input], search: &Search, found: &mut Found) {
     accounted.extend(found.modules.iter().flat_map(|module| &module.strays).map(|stray| files::real_path(&stray.path)));
     let mut unreadable = pairing.errors.lock().map(|mut errors| std::mem::take(&mut *errors)).unwrap_or_default();
     unreadable.sort_by(|a, b| a.0.cmp(&b.0));
-    found.errors.extend(unreadable.into_iter().filter(|(path, _)| accounted.insert(files::real_path(path))).map(|(_, error)| error));
+    found.errors.extend(
+        unreadable.into_iter().filter(|(path, _)| accounted.insert(files::real_path(path))).map(|(_, error)| error),
+    );
 
     let left = of_kind([Kind::Map, Kind::Pdb]).filter(|input| !accounted.contains(&files::real_path(&input.path)));
-    let (own, passed): (Vec<&Input>, Vec<&Input>) = left.partition(|input| input.named || input.alone && search.depth != Depth::Binaries);
+    let (own, passed): (Vec<&Input>, Vec<&Input>) =
+        left.partition(|input| input.named || input.alone && search.depth != Depth::Binaries);
     each(own, |input| pairing.on_its_own(input), found);
     let is_third_party = |input: &&Input| {
         let name = files::name_of(&input.path);
         found.modules.iter().any(|module| module.third_party && stem(&module.name()).eq_ignore_ascii_case(stem(&name)))
     };
     let passed = passed.into_iter().filter(|input| search.depth == Depth::Symbols && !is_third_party(input));
-    let passed: Vec<&Input> = passed.filter(|input| input.kind == Kind::Map || matches!(read_pdb(&input.path), Ok(Some(_)))).collect();
+    let passed: Vec<&Input> =
+        passed.filter(|input| input.kind == Kind::Map || matches!(read_pdb(&input.path), Ok(Some(_)))).collect();
     if let [first, rest @ ..] = &passed[..] {
         let more = if rest.is_empty() { String::new() } else { format!(" (and {} more)", rest.len()) };
-        found.notes.push(format!("{}{more}: passed over, because no binary here goes with it; name it to use it on its own", first.path.display()));
+        found.notes.push(format!(
+            "{}{more}: passed over, because no binary here goes with it; name it to use it on its own",
+            first.path.display()
+        ));
     }
     listings::attach(found);
 }

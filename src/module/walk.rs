@@ -20,7 +20,7 @@ pub(super) struct Input {
 }
 
 /// Every file under a folder, in name order. Links are followed, and a loop is only noted.
-pub(super) fn files_under(folder: &Path, skip: &[PathBuf], found: &mut Found) -> Vec<PathBuf> {
+pub(crate) fn files_under(folder: &Path, skip: &[PathBuf], found: &mut Found) -> Vec<PathBuf> {
     let skip: Vec<PathBuf> = skip.iter().map(|path| files::real_path(path)).collect();
     let wanted = |entry: &walkdir::DirEntry| {
         let name = entry.file_name();
@@ -30,13 +30,18 @@ pub(super) fn files_under(folder: &Path, skip: &[PathBuf], found: &mut Found) ->
     let mut paths = Vec::new();
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted) {
         match entry {
-            Ok(entry) if entry.file_type().is_file() => paths.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned()),
+            Ok(entry) if entry.file_type().is_file() => {
+                paths.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned())
+            }
             Ok(_) => {}
             Err(error) => {
                 let path = error.path().unwrap_or(folder);
                 match error.io_error().filter(|_| !path.is_symlink()) {
                     Some(cause) => found.errors.push(files::unreadable(path, cause)),
-                    None => found.notes.push(format!("{}: passed over, because this link leads nowhere or into a loop", path.display())),
+                    None => found.notes.push(format!(
+                        "{}: passed over, because this link leads nowhere or into a loop",
+                        path.display()
+                    )),
                 }
             }
         }
@@ -57,9 +62,14 @@ fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
         let glob = GlobBuilder::new(&glob).case_insensitive(true).build().at(pattern)?.compile_matcher();
         let inside = |folder: &PathBuf| {
             let depth = if text == "**" { 0..=usize::MAX } else { 1..=1 };
-            let walk = WalkDir::new(Path::new(".").join(folder)).min_depth(*depth.start()).max_depth(*depth.end()).sort_by_file_name();
+            let walk = WalkDir::new(Path::new(".").join(folder))
+                .min_depth(*depth.start())
+                .max_depth(*depth.end())
+                .sort_by_file_name();
             let entries = walk.into_iter().flatten().filter(|entry| !files::is_temporary(entry.file_name()));
-            let entries = entries.filter(|entry| if text == "**" { entry.file_type().is_dir() } else { glob.is_match(entry.file_name()) });
+            let entries = entries.filter(|entry| {
+                if text == "**" { entry.file_type().is_dir() } else { glob.is_match(entry.file_name()) }
+            });
             entries.map(|entry| entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned()).collect::<Vec<_>>()
         };
         matches = matches.iter().flat_map(inside).collect();
@@ -103,14 +113,19 @@ pub(super) fn inputs(paths: &[PathBuf], search: &Search, found: &mut Found) -> V
             let index = *seen.entry(files::real_path(&path)).or_insert(inputs.len());
             match inputs.get_mut(index) {
                 // Of a library and the links to it, the library's own name is the one to keep.
-                Some(same) if same.path.is_symlink() && !path.is_symlink() => (same.path, same.named) = (path, same.named | named),
+                Some(same) if same.path.is_symlink() && !path.is_symlink() => {
+                    (same.path, same.named) = (path, same.named | named)
+                }
                 Some(same) => same.named |= named,
                 None => inputs.push(Input { path, kind, named, alone: false }),
             }
         }
         inputs[first..].iter_mut().for_each(|input| input.alone = !has_binary);
         if !any && found.errors.len() == errors {
-            found.errors.push(Error::at(given, "there is no binary, map or PDB here; name the folder that the linker writes to"));
+            found.errors.push(Error::at(
+                given,
+                "there is no binary, map or PDB here; name the folder that the linker writes to",
+            ));
         }
     }
     inputs

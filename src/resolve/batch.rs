@@ -1,6 +1,6 @@
 //! Answers long lists of offsets in one build, without an [`Answer`] for each.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::shelf::Held;
 use super::{Answer, Frame, Resolver};
@@ -19,7 +19,8 @@ impl<'a> Resolver<'a> {
     pub fn batch(&self) -> Option<Batch<'_, 'a>> {
         let clues = Clues { name: self.options.module.clone(), ..Clues::default() };
         let [held] = <[_; 1]>::try_from(self.builds(&clues, &mut Answer::default()).ok()?).ok()?;
-        let is_plain = self.options.listings.is_empty() && (held.meta.identity.platform == crate::identity::Platform::Windows || held.meta.aslr == Some(true));
+        let is_plain = self.options.listings.is_empty()
+            && (held.meta.identity.platform == crate::identity::Platform::Windows || held.meta.aslr == Some(true));
         (self.options.rva && is_plain && held.database().is_ok()).then_some(Batch { resolver: self, held })
     }
 }
@@ -33,9 +34,20 @@ impl Batch<'_, '_> {
         self.held.database()
     }
 
+    /// How many places `known` needs in [`Self::each`].
+    pub fn origins(&self) -> usize {
+        self.database().map_or(0, Database::origin_count)
+    }
+
     /// Calls `visit` with each offset's frames, innermost first. `prepare` is called once for each
     /// distinct function and file, and what it returns stands for them in `visit`.
-    pub fn each<T>(&self, rvas: &[Rva], known: &mut Vec<Option<T>>, prepare: impl Fn(Frame) -> T, mut visit: impl FnMut(Rva, Option<(&T, Option<u32>)>)) -> Result<()> {
+    pub fn each<T>(
+        &self,
+        rvas: &[Rva],
+        known: &[OnceLock<T>],
+        prepare: impl Fn(Frame) -> T,
+        mut visit: impl FnMut(Rva, Option<(&T, Option<u32>)>),
+    ) -> Result<()> {
         let database = self.database()?;
         let mut levels: Vec<Level> = Vec::new();
         for &rva in rvas {
@@ -44,13 +56,10 @@ impl Batch<'_, '_> {
                 visit(rva, None);
             }
             for level in &levels {
-                let origin = level.origin as usize;
-                if known.len() <= origin {
-                    known.resize_with(origin + 1, || None);
-                }
-                let prepared = match &mut known[origin] {
+                let place = &known[level.origin as usize];
+                let prepared = match place.get() {
                     Some(prepared) => prepared,
-                    empty => empty.insert(prepare(self.resolver.frame(database, level)?)),
+                    None => self.resolver.frame(database, level).map(|frame| place.get_or_init(|| prepare(frame)))?,
                 };
                 visit(rva, Some((prepared, level.line)));
             }

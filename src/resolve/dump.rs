@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use minidump::system_info::Os;
 use minidump::{
-    CodeView, Minidump, MinidumpException, MinidumpMiscInfo, MinidumpModule, MinidumpModuleList, MinidumpSystemInfo, MinidumpThreadList,
-    MinidumpUnloadedModuleList, Module,
+    CodeView, Minidump, MinidumpException, MinidumpMiscInfo, MinidumpModule, MinidumpModuleList, MinidumpSystemInfo,
+    MinidumpThreadList, MinidumpUnloadedModuleList, Module,
 };
 use minidump_unwind::{
-    CallStack, FileError, FileKind, FillSymbolError, FrameSymbolizer, FrameTrust, FrameWalker, StackFrame, SymbolFile, SymbolProvider,
-    SystemInfo,
+    CallStack, FileError, FileKind, FillSymbolError, FrameSymbolizer, FrameTrust, FrameWalker, StackFrame, SymbolFile,
+    SymbolProvider, SystemInfo,
 };
 use rustc_hash::FxHashMap;
 
@@ -32,7 +32,9 @@ fn clues_of(module: &MinidumpModule) -> Clues {
     let debug_id = match &module.codeview_info {
         Some(CodeView::Pdb70(record)) => {
             let guid = &record.signature;
-            let bytes = [&guid.data1.to_le_bytes()[..], &guid.data2.to_le_bytes(), &guid.data3.to_le_bytes(), &guid.data4].concat();
+            let bytes =
+                [&guid.data1.to_le_bytes()[..], &guid.data2.to_le_bytes(), &guid.data3.to_le_bytes(), &guid.data4]
+                    .concat();
             bytes.try_into().ok().filter(|&guid| guid != [0; 16]).map(|guid| DebugId::from_guid(guid, record.age))
         }
         Some(CodeView::Pdb20(record)) => Some(DebugId::from_signature(record.signature, record.age)),
@@ -60,12 +62,20 @@ impl Unwinding<'_> {
 #[async_trait::async_trait]
 impl SymbolProvider for Unwinding<'_> {
     /// The unwinder asks only whether there is a function, and for the size of its parameters.
-    async fn fill_symbol(&self, module: &(dyn Module + Sync), frame: &mut (dyn FrameSymbolizer + Send)) -> Result<(), FillSymbolError> {
+    async fn fill_symbol(
+        &self,
+        module: &(dyn Module + Sync),
+        frame: &mut (dyn FrameSymbolizer + Send),
+    ) -> Result<(), FillSymbolError> {
         let (database, rva) = self.at(module, frame.get_instruction()).ok_or(FillSymbolError {})?;
         let mut levels = Vec::new();
         if database.levels(rva, &mut levels).is_ok() && !levels.is_empty() {
             let program = database.unwind_at(rva).filter(|_| database.meta.unwind == Some(Scheme::X86));
-            frame.set_function("?", 0, program.and_then(|(_, program)| unwind::x86_parameter_size(program)).unwrap_or(0));
+            frame.set_function(
+                "?",
+                0,
+                program.and_then(|(_, program)| unwind::x86_parameter_size(program)).unwrap_or(0),
+            );
         }
         Ok(())
     }
@@ -74,7 +84,9 @@ impl SymbolProvider for Unwinding<'_> {
         let (database, rva) = self.at(module, walker.get_instruction())?;
         let scheme = database.meta.unwind?;
         // Only the innermost function can be one that has not touched the stack.
-        let leaf = || Some((rva.0..rva.0.checked_add(1)?, unwind::leaf_program(scheme).filter(|_| !walker.has_grand_callee())?));
+        let leaf = || {
+            Some((rva.0..rva.0.checked_add(1)?, unwind::leaf_program(scheme).filter(|_| !walker.has_grand_callee())?))
+        };
         let (code, program) = database.unwind_at(rva).or_else(leaf)?;
         let text = format!("MODULE windows x86 0 -\n{}", unwind::records(scheme, &code, program));
         SymbolFile::from_bytes(text.as_bytes()).ok()?.walk_frame(module, walker)
@@ -90,12 +102,21 @@ fn site_of(frame: &StackFrame, unloaded: &MinidumpUnloadedModuleList) -> Site {
     let loaded = frame.module.as_ref().map(|module| (module.base_address(), clues_of(module)));
     let gone = || {
         let module = unloaded.modules_at_address(address).next()?;
-        Some((module.base_address(), Clues { timestamp: Some(module.raw.time_date_stamp), ..Clues::named(&module.name) }))
+        Some((
+            module.base_address(),
+            Clues { timestamp: Some(module.raw.time_date_stamp), ..Clues::named(&module.name) },
+        ))
     };
-    let assumption = (loaded.is_none() && gone().is_some()).then_some("the module had been unloaded from this address before the crash");
+    let assumption = (loaded.is_none() && gone().is_some())
+        .then_some("the module had been unloaded from this address before the crash");
     let (place, clues) = match loaded.or_else(gone) {
         Some((base, clues)) => (Place::Relative(address.wrapping_sub(base)), clues),
-        None => (Place::Nowhere(format!("{address:#x} lies in no module: it is a wild jump or generated code; look at its caller")), Clues::default()),
+        None => (
+            Place::Nowhere(format!(
+                "{address:#x} lies in no module: it is a wild jump or generated code; look at its caller"
+            )),
+            Clues::default(),
+        ),
     };
     let kind = if frame.trust == FrameTrust::Context { Kind::Exact } else { Kind::Return };
     Site { kind, assumption, ..Site::new(&Va(address).to_string(), 0, place, clues) }
@@ -109,16 +130,27 @@ impl Resolver<'_> {
     }
 
     pub fn walk_dump(&self, bytes: &[u8]) -> Result<Vec<Answer>> {
-        let damaged = |error: minidump::Error| Error::new(format_args!("this minidump is damaged or truncated ({error}); ask for it again"));
+        let damaged = |error: minidump::Error| {
+            Error::new(format_args!("this minidump is damaged or truncated ({error}); ask for it again"))
+        };
         let dump = Minidump::read(bytes).map_err(damaged)?;
         let system: MinidumpSystemInfo = dump.get_stream().map_err(damaged)?;
         let threads: MinidumpThreadList<'_> = dump.get_stream().map_err(damaged)?;
         let modules: MinidumpModuleList = dump.get_stream().map_err(damaged)?;
         let unloaded: MinidumpUnloadedModuleList = dump.get_stream().unwrap_or_default();
-        let (misc, crash) = (dump.get_stream::<MinidumpMiscInfo>().ok(), dump.get_stream::<MinidumpException<'_>>().ok());
+        let (misc, crash) =
+            (dump.get_stream::<MinidumpMiscInfo>().ok(), dump.get_stream::<MinidumpException<'_>>().ok());
         let memory = dump.get_memory().unwrap_or_default();
         let (os, cpu) = (system.os, system.cpu);
-        let info = SystemInfo { os, cpu, os_version: None, os_build: None, cpu_info: None, cpu_microcode_version: None, cpu_count: 1 };
+        let info = SystemInfo {
+            os,
+            cpu,
+            os_version: None,
+            os_build: None,
+            cpu_info: None,
+            cpu_microcode_version: None,
+            cpu_count: 1,
+        };
 
         let only_build = |module: &MinidumpModule| {
             let [held] = <[_; 1]>::try_from(self.builds(&clues_of(module), &mut Answer::default()).ok()?).ok()?;
@@ -127,17 +159,36 @@ impl Resolver<'_> {
         let unwinding = Unwinding { builds: modules.iter().filter_map(only_build).collect() };
 
         let crashed = crash.as_ref().map(MinidumpException::get_crashing_thread_id);
-        let mut chosen: Vec<_> = threads.threads.iter().filter(|thread| self.options.all_threads || crashed.is_none_or(|id| id == thread.raw.thread_id)).collect();
+        let mut chosen: Vec<_> = threads
+            .threads
+            .iter()
+            .filter(|thread| self.options.all_threads || crashed.is_none_or(|id| id == thread.raw.thread_id))
+            .collect();
         chosen.sort_by_key(|thread| Some(thread.raw.thread_id) != crashed);
         let mut answers = Vec::new();
         for thread in chosen {
             let crash = crash.as_ref().filter(|_| crashed == Some(thread.raw.thread_id));
-            let Some(context) = crash.and_then(|crash| crash.context(&system, misc.as_ref())).or_else(|| thread.context(&system, misc.as_ref())) else { continue };
+            let Some(context) = crash
+                .and_then(|crash| crash.context(&system, misc.as_ref()))
+                .or_else(|| thread.context(&system, misc.as_ref()))
+            else {
+                continue;
+            };
             // The thread's own stack is that of the code that wrote the dump, which may start elsewhere.
-            let own = thread.stack_memory(&memory).filter(|stack| stack.get_memory_at_address::<u32>(context.get_stack_pointer()).is_some());
+            let own = thread
+                .stack_memory(&memory)
+                .filter(|stack| stack.get_memory_at_address::<u32>(context.get_stack_pointer()).is_some());
             let stack_memory = own.or_else(|| memory.memory_at_address(context.get_stack_pointer()));
             let mut stack = CallStack::with_context(context.into_owned());
-            pollster::block_on(minidump_unwind::walk_stack(0, (), &mut stack, stack_memory, &modules, &info, &unwinding));
+            pollster::block_on(minidump_unwind::walk_stack(
+                0,
+                (),
+                &mut stack,
+                stack_memory,
+                &modules,
+                &info,
+                &unwinding,
+            ));
 
             let mut scanned = false;
             for (index, frame) in stack.frames.iter().enumerate() {
@@ -149,12 +200,15 @@ impl Resolver<'_> {
                     FrameTrust::Scan | FrameTrust::CfiScan | FrameTrust::None => "scan",
                 };
                 if found_by == "scan" {
-                    answer.assumptions.push("found by scanning the stack, so it may be left over from an earlier call".to_owned());
+                    answer
+                        .assumptions
+                        .push("found by scanning the stack, so it may be left over from an earlier call".to_owned());
                 } else if scanned {
                     answer.assumptions.push("it rests on a frame that was found by scanning the stack".to_owned());
                 }
                 scanned |= found_by == "scan";
-                (answer.thread, answer.found_by, answer.role) = (Some(thread.raw.thread_id), Some(found_by), Role::Caller);
+                (answer.thread, answer.found_by, answer.role) =
+                    (Some(thread.raw.thread_id), Some(found_by), Role::Caller);
                 if let Some(crash) = crash.filter(|_| index == 0) {
                     answer.role = Role::Fault;
                     answer.exception = Some(match os {

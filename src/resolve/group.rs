@@ -26,11 +26,26 @@ pub(crate) fn group(answers: &[Answer]) -> Vec<CrashSite> {
     for answer in answers.iter().filter(|answer| answer.role != Role::Caller) {
         let frame = answer.frames.first();
         let function = frame.map(|frame| frame.function.clone());
-        let key = (function.is_none(), answer.module.as_ref().map(|name| name.to_lowercase()), function.clone(), answer.rva.filter(|_| frame.is_none()));
+        let key = (
+            function.is_none(),
+            answer.module.as_ref().map(|name| name.to_lowercase()),
+            function.clone(),
+            answer.rva.filter(|_| frame.is_none()),
+        );
         let (places, builds, reports) = Default::default();
-        let site = sites.entry(key).or_insert(CrashSite { count: 0, module: answer.module.clone(), function, places, builds, reports });
+        let site = sites.entry(key).or_insert(CrashSite {
+            count: 0,
+            module: answer.module.clone(),
+            function,
+            places,
+            builds,
+            reports,
+        });
         site.count += 1;
-        add(&mut site.places, frame.and_then(|frame| Some(format!("{}:{}", frame.file.as_ref()?, frame.line?))).or(answer.reason.clone()));
+        add(
+            &mut site.places,
+            frame.and_then(|frame| Some(format!("{}:{}", frame.file.as_ref()?, frame.line?))).or(answer.reason.clone()),
+        );
         add(&mut site.builds, answer.build.clone());
         site.reports.extend(answer.report.clone().filter(|report| site.reports.last() != Some(report)));
     }

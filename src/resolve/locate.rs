@@ -14,14 +14,38 @@ use crate::identity::{Platform, file_name, stem};
 /// Candidates beyond this many are listed without a trial answer.
 const TRIED_CANDIDATES: usize = 20;
 
-fn is_system_module(name: &str) -> bool {
+pub(crate) fn is_system_module(name: &str) -> bool {
     const NAMES: [&str; 26] = [
-        "ntdll", "kernel32", "kernelbase", "user32", "gdi32", "gdi32full", "win32u", "ucrtbase", "msvcrt", "ole32", "oleaut32", "combase",
-        "comctl32", "rpcrt4", "advapi32", "shell32", "shlwapi", "ws2_32", "wow64", "d3d11", "dxgi", "libc", "libm", "libpthread",
-        "libstdc++", "libart",
+        "ntdll",
+        "kernel32",
+        "kernelbase",
+        "user32",
+        "gdi32",
+        "gdi32full",
+        "win32u",
+        "ucrtbase",
+        "msvcrt",
+        "ole32",
+        "oleaut32",
+        "combase",
+        "comctl32",
+        "rpcrt4",
+        "advapi32",
+        "shell32",
+        "shlwapi",
+        "ws2_32",
+        "wow64",
+        "d3d11",
+        "dxgi",
+        "libc",
+        "libm",
+        "libpthread",
+        "libstdc++",
+        "libart",
     ];
     let first = name.split('.').next().unwrap_or_default().to_lowercase();
-    NAMES.contains(&first.as_str()) || ["vcruntime", "msvcp", "msvcr", "ld-linux"].iter().any(|start| first.starts_with(start))
+    NAMES.contains(&first.as_str())
+        || ["vcruntime", "msvcp", "msvcr", "ld-linux"].iter().any(|start| first.starts_with(start))
 }
 
 fn same_module(a: &str, b: &str) -> bool {
@@ -39,7 +63,8 @@ enum Spot<'s> {
 impl<'a> Resolver<'a> {
     fn spot(&self, site: &Site, process: &Process, clues: &mut Clues, answer: &mut Answer) -> Result<Spot<'_>> {
         let options = &self.options;
-        let is_chosen = clues.name.as_ref().zip(options.module.as_ref()).is_none_or(|(named, chosen)| same_module(named, chosen));
+        let is_chosen =
+            clues.name.as_ref().zip(options.module.as_ref()).is_none_or(|(named, chosen)| same_module(named, chosen));
         let address = match site.place {
             Place::Bare(number) if options.rva => return Ok(Spot::Given(Place::Relative(number))),
             Place::Bare(number) => Va(number),
@@ -47,7 +72,9 @@ impl<'a> Resolver<'a> {
             ref other => return Ok(Spot::Given(other.clone())),
         };
         if let Some(base) = options.load_base.filter(|_| is_chosen) {
-            let Some(distance) = address.0.checked_sub(base.0) else { bail!("{address} lies below the load base {base}; check --load-base") };
+            let Some(distance) = address.0.checked_sub(base.0) else {
+                bail!("{address} lies below the load base {base}; check --load-base")
+            };
             return Ok(Spot::Given(Place::Relative(distance)));
         }
         if let Some(file) = options.maps.iter().find(|file| file.contains(address)) {
@@ -55,12 +82,18 @@ impl<'a> Resolver<'a> {
             return Ok(Spot::Mapped(address, file));
         }
         if !options.maps.is_empty() {
-            bail!("{address} lies in no mapped file: it is a wild address or generated code, or the maps are of another run");
+            bail!(
+                "{address} lies in no mapped file: it is a wild address or generated code, or the maps are of another run"
+            );
         }
         // A log can hold several runs, so the nearest list counts.
         let around = process.loaded.iter().filter(|loaded| loaded.range.contains(&address.0));
-        let Some(loaded) = around.min_by_key(|loaded| loaded.at.abs_diff(site.at)) else { return Ok(Spot::Given(Place::Absolute(address))) };
-        if clues.timestamp.is_none() || !clues.name.as_ref().zip(loaded.clues.name.as_ref()).is_some_and(|(a, b)| same_module(a, b)) {
+        let Some(loaded) = around.min_by_key(|loaded| loaded.at.abs_diff(site.at)) else {
+            return Ok(Spot::Given(Place::Absolute(address)));
+        };
+        if clues.timestamp.is_none()
+            || !clues.name.as_ref().zip(loaded.clues.name.as_ref()).is_some_and(|(a, b)| same_module(a, b))
+        {
             *clues = loaded.clues.clone();
         }
         answer.matched_by.push("module list");
@@ -80,13 +113,22 @@ impl<'a> Resolver<'a> {
         }
         let pick = self.shelf.pick(&clues, release)?;
         let (place, name) = (self.shelf.place(), clues.name.as_deref());
-        let by_id = |held: &Held<'_>| clues.debug_id.as_ref().zip(held.meta.identity.debug_id.as_ref()).map(|(a, b)| a == b);
+        let by_id =
+            |held: &Held<'_>| clues.debug_id.as_ref().zip(held.meta.identity.debug_id.as_ref()).map(|(a, b)| a == b);
         let by_time = |held: &Held<'_>| clues.timestamp.zip(held.meta.identity.timestamp).map(|(a, b)| a == b);
-        let by_size = |held: &Held<'_>| clues.image_size.zip(held.meta.identity.image_size).map(|(a, b)| a.next_multiple_of(0x1000) == b.next_multiple_of(0x1000));
+        let by_size = |held: &Held<'_>| {
+            clues
+                .image_size
+                .zip(held.meta.identity.image_size)
+                .map(|(a, b)| a.next_multiple_of(0x1000) == b.next_multiple_of(0x1000))
+        };
         let by_version = |held: &Held<'_>| clues.version.as_ref().zip(held.meta.version.as_ref()).map(|(a, b)| a == b);
         let identified = clues.debug_id.is_some() || clues.timestamp.is_some();
 
-        let named = pick.builds.iter().filter(|held| by_id(held) == Some(true) || name.is_none_or(|name| held.meta.identity.answers_to(name)));
+        let named = pick
+            .builds
+            .iter()
+            .filter(|held| by_id(held) == Some(true) || name.is_none_or(|name| held.meta.identity.answers_to(name)));
         let named: Vec<&Arc<Held<'a>>> = named.collect();
         let fits = |held: &&Arc<Held<'a>>| match (by_id(held), by_time(held)) {
             (Some(same), _) => same,
@@ -102,7 +144,11 @@ impl<'a> Resolver<'a> {
             }
         }
         // What cannot be read could be the build that is meant, unless the report rules that out.
-        if let Some(damage) = pick.damage.first().filter(|_| builds.is_empty() || !builds.iter().any(|held| by_id(held).or(by_time(held)) == Some(true))) {
+        if let Some(damage) = pick
+            .damage
+            .first()
+            .filter(|_| builds.is_empty() || !builds.iter().any(|held| by_id(held).or(by_time(held)) == Some(true)))
+        {
             return Err(damage.clone());
         }
 
@@ -110,8 +156,12 @@ impl<'a> Resolver<'a> {
             Some(name) if named.is_empty() && is_system_module(name) => bail!(
                 "{name} belongs to the system, which usually fails on what its caller gave it; look at the first caller in your own code, or ask for a minidump"
             ),
-            Some(name) if named.is_empty() => bail!("there are no symbols for {name} in {place}; if it is yours, archive that build, or name its files with --in"),
-            None if named.is_empty() => bail!("there are no symbols in {place}; run `postlink archive`, or name the files with --in"),
+            Some(name) if named.is_empty() => bail!(
+                "there are no symbols for {name} in {place}; if it is yours, archive that build, or name its files with --in"
+            ),
+            None if named.is_empty() => {
+                bail!("there are no symbols in {place}; run `postlink archive`, or name the files with --in")
+            }
             _ if builds.is_empty() => {
                 let traits = [
                     clues.timestamp.map(|timestamp| format!("timestamp {timestamp:#010x}")),
@@ -124,7 +174,11 @@ impl<'a> Resolver<'a> {
                     "this build of {} ({}) is not in {place}, and another build would give a wrong answer; {}",
                     name.unwrap_or("the module"),
                     traits.into_iter().flatten().collect::<Vec<_>>().join(", "),
-                    if unproven { "one was archived without its binary and so cannot be compared: archive the binary too" } else { "archive that build, or name its files with --in" }
+                    if unproven {
+                        "one was archived without its binary and so cannot be compared: archive the binary too"
+                    } else {
+                        "archive that build, or name its files with --in"
+                    }
                 )
             }
             _ => {}
@@ -132,19 +186,33 @@ impl<'a> Resolver<'a> {
         if let Some(label) = release.filter(|_| !builds[0].is_given()) {
             builds.retain(|held| held.bases.iter().any(|(_, found)| found.as_deref() == Some(label)));
             if builds.is_empty() {
-                bail!("no such build{} was archived as release {label}; `postlink store list` shows the labels", name.map(|name| format!(" of {name}")).unwrap_or_default());
+                bail!(
+                    "no such build{} was archived as release {label}; `postlink store list` shows the labels",
+                    name.map(|name| format!(" of {name}")).unwrap_or_default()
+                );
             }
             answer.matched_by.push("release");
         }
         let first = &builds[0];
-        let proofs = [(name.map(|_| true), "name"), (by_id(first), "debug id"), (by_time(first), "timestamp"), (by_size(first), "size"), (by_version(first), "version")];
-        answer.matched_by.extend(proofs.into_iter().filter(|&(agrees, _)| agrees == Some(true)).map(|(_, proof)| proof));
+        let proofs = [
+            (name.map(|_| true), "name"),
+            (by_id(first), "debug id"),
+            (by_time(first), "timestamp"),
+            (by_size(first), "size"),
+            (by_version(first), "version"),
+        ];
+        answer
+            .matched_by
+            .extend(proofs.into_iter().filter(|&(agrees, _)| agrees == Some(true)).map(|(_, proof)| proof));
         Ok(builds)
     }
 
     /// The bases that a build was archived at, under the chosen release if there is one.
     pub(super) fn bases(&self, held: &Held<'_>) -> Vec<Va> {
-        let chosen = held.bases.iter().filter(|(_, label)| held.is_given() || self.options.release.is_none() || *label == self.options.release);
+        let chosen = held
+            .bases
+            .iter()
+            .filter(|(_, label)| held.is_given() || self.options.release.is_none() || *label == self.options.release);
         chosen.filter_map(|&(base, _)| base).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
     }
 
@@ -159,19 +227,34 @@ impl<'a> Resolver<'a> {
             }
             Spot::Given(Place::Relative(offset)) => Some(*offset),
             Spot::Given(Place::Section(place)) => {
-                return place.to_rva(&meta.sections).ok_or_else(|| Error::new(format_args!("{name} has no such place in a section {}; is it the right build?", place.section)));
+                return place.to_rva(&meta.sections).ok_or_else(|| {
+                    Error::new(format_args!(
+                        "{name} has no such place in a section {}; is it the right build?",
+                        place.section
+                    ))
+                });
             }
-            Spot::Given(Place::Symbol { name, offset }) => Some(u64::from(self.entry_of(held, name)?.0) + u64::from(*offset)),
-            Spot::Given(Place::FileOffset(offset)) => code().find(|segment| segment.file.contains(offset)).map(|segment| offset - segment.file.start + u64::from(segment.start.0)),
+            Spot::Given(Place::Symbol { name, offset }) => {
+                Some(u64::from(self.entry_of(held, name)?.0) + u64::from(*offset))
+            }
+            Spot::Given(Place::FileOffset(offset)) => code()
+                .find(|segment| segment.file.contains(offset))
+                .map(|segment| offset - segment.file.start + u64::from(segment.start.0)),
             Spot::Given(Place::InCodeMapping(distance)) => match code().collect::<Vec<_>>()[..] {
                 [only] => distance.checked_add(u64::from(only.start.0 & !0xfff)),
-                _ => bail!("the message does not say which of {name}'s mappings it means, or only its debug file was archived; use a core dump or a backtrace"),
+                _ => bail!(
+                    "the message does not say which of {name}'s mappings it means, or only its debug file was archived; use a core dump or a backtrace"
+                ),
             },
-            Spot::Mapped(address, file) => file.load_address(&meta.segments).and_then(|start| address.0.checked_sub(start.0)),
+            Spot::Mapped(address, file) => {
+                file.load_address(&meta.segments).and_then(|start| address.0.checked_sub(start.0))
+            }
             Spot::Given(_) => None,
         };
         let rva = distance.and_then(|distance| u32::try_from(distance).ok());
-        rva.map(Rva).ok_or_else(|| Error::new(format_args!("this place does not fit the layout of {name}; is it the right build?")))
+        rva.map(Rva).ok_or_else(|| {
+            Error::new(format_args!("this place does not fit the layout of {name}; is it the right build?"))
+        })
     }
 
     fn candidate(&self, held: &Held<'_>, base: Option<Va>, rva: Option<Rva>, tried: bool) -> Candidate {
@@ -197,13 +280,23 @@ impl<'a> Resolver<'a> {
         if let Spot::Given(Place::Absolute(address)) = spot {
             let only = builds.len() == 1;
             for held in &builds {
-                let inside = self.bases(held).into_iter().filter_map(|base| Some((held, Some(base), Ok(address.within(base, held.meta.size())?))));
+                let inside = self
+                    .bases(held)
+                    .into_iter()
+                    .filter_map(|base| Some((held, Some(base), Ok(address.within(base, held.meta.size())?))));
                 let before = readings.len();
                 // A module that the report lists elsewhere is not here.
-                if !process.loaded.iter().any(|loaded| loaded.clues.name.as_ref().is_some_and(|name| held.meta.identity.answers_to(name))) {
+                if !process
+                    .loaded
+                    .iter()
+                    .any(|loaded| loaded.clues.name.as_ref().is_some_and(|name| held.meta.identity.answers_to(name)))
+                {
                     readings.extend(inside);
                 }
-                if readings.len() == before && (clues.name.is_some() || only) && (held.meta.aslr == Some(true) || self.bases(held).is_empty()) {
+                if readings.len() == before
+                    && (clues.name.is_some() || only)
+                    && (held.meta.aslr == Some(true) || self.bases(held).is_empty())
+                {
                     readings.push((held, None, Err(self.needs_base(held))));
                 }
             }
@@ -212,32 +305,53 @@ impl<'a> Resolver<'a> {
             }
         } else {
             readings.extend(builds.iter().map(|held| (held, None, self.rva_in(held, &spot))));
-            let fits = |(held, _, rva): &(&Arc<Held<'a>>, _, Result<Rva>)| rva.as_ref().is_ok_and(|rva| rva.0 < held.meta.size());
-            if clues.name.is_none() && builds.iter().any(|held| held.meta.identity.name != builds[0].meta.identity.name) {
-                let possible: Vec<String> = readings.iter().filter(|reading| fits(reading)).map(|(held, ..)| held.meta.identity.name.clone()).collect();
+            let fits = |(held, _, rva): &(&Arc<Held<'a>>, _, Result<Rva>)| {
+                rva.as_ref().is_ok_and(|rva| rva.0 < held.meta.size())
+            };
+            if clues.name.is_none() && builds.iter().any(|held| held.meta.identity.name != builds[0].meta.identity.name)
+            {
+                let possible: Vec<String> = readings
+                    .iter()
+                    .filter(|reading| fits(reading))
+                    .map(|(held, ..)| held.meta.identity.name.clone())
+                    .collect();
                 readings.retain(|(held, ..)| possible.contains(&held.meta.identity.name));
             }
         }
 
         let (held, base, rva) = match &readings[..] {
-            [] => bail!("no module in {} is large enough for this place; name the module with --module", self.shelf.place()),
+            [] => bail!(
+                "no module in {} is large enough for this place; name the module with --module",
+                self.shelf.place()
+            ),
             [only] => only.clone(),
             [(first, ..), ..] => {
-                let candidates = readings.iter().enumerate().map(|(index, (held, base, rva))| self.candidate(held, *base, rva.clone().ok(), index < TRIED_CANDIDATES));
+                let candidates = readings.iter().enumerate().map(|(index, (held, base, rva))| {
+                    self.candidate(held, *base, rva.clone().ok(), index < TRIED_CANDIDATES)
+                });
                 (answer.status, answer.candidates) = (Status::Ambiguous, candidates.collect());
                 let name = &first.meta.identity.name;
                 if readings.iter().any(|(held, ..)| !held.meta.identity.answers_to(name)) {
-                    bail!("more than one module could hold this address; choose with --module, and with --load-base if it was moved");
+                    bail!(
+                        "more than one module could hold this address; choose with --module, and with --load-base if it was moved"
+                    );
                 }
                 answer.module = Some(name.clone());
                 if readings.iter().all(|(held, ..)| Arc::ptr_eq(held, first)) {
-                    bail!("this build of {name} was archived at more than one base; choose with --load-base or --release");
+                    bail!(
+                        "this build of {name} was archived at more than one base; choose with --load-base or --release"
+                    );
                 }
-                bail!("{} builds of {name} fit, and nothing says which; choose with --release or --in, or use a report that has the timestamp", readings.len());
+                bail!(
+                    "{} builds of {name} fit, and nothing says which; choose with --release or --in, or use a report that has the timestamp",
+                    readings.len()
+                );
             }
         };
         let name = &held.meta.identity.name;
-        if held.meta.identity.image_size.is_some() || answer.module.as_ref().is_none_or(|given| !given.contains('.') || given.eq_ignore_ascii_case(name)) {
+        if held.meta.identity.image_size.is_some()
+            || answer.module.as_ref().is_none_or(|given| !given.contains('.') || given.eq_ignore_ascii_case(name))
+        {
             answer.module = Some(name.clone()).filter(|_| base.is_some() || rva.is_ok() || clues.name.is_some());
         }
         let rva = rva?;
@@ -253,10 +367,15 @@ impl<'a> Resolver<'a> {
         if !answer.matched_by.iter().any(|proof| ["debug id", "timestamp", "release"].contains(proof)) {
             match held.is_given() {
                 true if clues.timestamp.is_some() || clues.debug_id.is_some() => {
-                    answer.assumptions.push("these symbols do not say which build they are of, and are taken to be of the report's".to_owned());
+                    answer.assumptions.push(
+                        "these symbols do not say which build they are of, and are taken to be of the report's"
+                            .to_owned(),
+                    );
                 }
                 true => {}
-                false => answer.assumptions.push(format!("nothing identifies the build, so it is taken to be the only one of {name} in the store that fits")),
+                false => answer.assumptions.push(format!(
+                    "nothing identifies the build, so it is taken to be the only one of {name} in the store that fits"
+                )),
             }
         }
         (answer.rva, answer.build) = (Some(rva), Some(held.name()));
@@ -264,14 +383,32 @@ impl<'a> Resolver<'a> {
     }
 
     fn needs_base(&self, held: &Held<'_>) -> Error {
-        let why = if held.meta.aslr == Some(true) { "uses ASLR, so it loads at a random base" } else { "is known only by its PDB, which gives no base" };
-        let how = if held.meta.identity.platform == Platform::Linux { "--maps or --load-base" } else { "--load-base, paste the module list too, or use module+offset" };
-        Error::new(format_args!("{} {why}, and an absolute address means nothing without it; give {how}", held.meta.identity.name))
+        let why = if held.meta.aslr == Some(true) {
+            "uses ASLR, so it loads at a random base"
+        } else {
+            "is known only by its PDB, which gives no base"
+        };
+        let how = if held.meta.identity.platform == Platform::Linux {
+            "--maps or --load-base"
+        } else {
+            "--load-base, paste the module list too, or use module+offset"
+        };
+        Error::new(format_args!(
+            "{} {why}, and an absolute address means nothing without it; give {how}",
+            held.meta.identity.name
+        ))
     }
 
     fn outside(&self, address: Va, name: Option<&str>, builds: &[Arc<Held<'a>>], process: &Process) -> Error {
-        let moved = process.relocated.iter().find(|(moved, _)| builds.iter().any(|held| held.meta.identity.answers_to(moved)));
-        let range = |held: &Held<'_>| Some(self.bases(held).first().map(|base| format!(" ({base} to {})", Va(base.0.saturating_add(held.meta.size().into()))))?);
+        let moved =
+            process.relocated.iter().find(|(moved, _)| builds.iter().any(|held| held.meta.identity.answers_to(moved)));
+        let range = |held: &Held<'_>| {
+            Some(
+                self.bases(held)
+                    .first()
+                    .map(|base| format!(" ({base} to {})", Va(base.0.saturating_add(held.meta.size().into()))))?,
+            )
+        };
         let range = if let [only] = builds { range(only).unwrap_or_default() } else { String::new() };
         match (moved, name) {
             (Some(moved), _) => relocated(moved),

@@ -22,7 +22,9 @@ pub(crate) use batch::Batch;
 pub(crate) use by_name::Symbol;
 pub(crate) use dump::is_dump;
 pub(crate) use group::{CrashSite, group};
+pub(crate) use locate::is_system_module;
 pub(crate) use shelf::Shelf;
+pub(crate) use source::Excerpt;
 
 use crate::address::Va;
 use crate::formats::crash::{Process, Report, Site};
@@ -56,7 +58,10 @@ impl<'a> Resolver<'a> {
     pub fn site(&self, site: &Site, process: &Process) -> Answer {
         let mut answer = Answer::new(site.text.clone());
         answer.assumptions.extend(site.assumption.map(str::to_owned));
-        if let Err(failure) = self.locate(site, process, &mut answer).and_then(|(held, rva)| self.describe(&held, rva, site.kind, &mut answer)) {
+        if let Err(failure) = self
+            .locate(site, process, &mut answer)
+            .and_then(|(held, rva)| self.describe(&held, rva, site.kind, &mut answer))
+        {
             answer.reason = Some(failure.to_string());
         }
         answer
@@ -74,7 +79,8 @@ impl<'a> Resolver<'a> {
         };
         let mut answers: Vec<Answer> = report.sites.iter().enumerate().map(answer).collect();
         // A stack that is pasted after a message starts with the fault again.
-        if matches!(&answers[..], [fault, next, ..] if fault.rva.is_some() && (&fault.module, fault.rva) == (&next.module, next.rva) && fault.query != next.query) {
+        if matches!(&answers[..], [fault, next, ..] if fault.rva.is_some() && (&fault.module, fault.rva) == (&next.module, next.rva) && fault.query != next.query)
+        {
             answers.remove(1);
         }
         answers

@@ -55,7 +55,8 @@ impl<'a> Held<'a> {
     }
 
     pub fn releases(&self) -> Vec<String> {
-        let labels: std::collections::BTreeSet<&String> = self.bases.iter().filter_map(|(_, label)| label.as_ref()).collect();
+        let labels: std::collections::BTreeSet<&String> =
+            self.bases.iter().filter_map(|(_, label)| label.as_ref()).collect();
         labels.into_iter().cloned().collect()
     }
 
@@ -100,7 +101,9 @@ impl<'a> Shelf<'a> {
         modules.sort_by_key(|module| (module.pdb.is_none(), module.map.is_none()));
         for module in modules {
             let (meta, base) = (module.meta()?, (module.base(), None));
-            match builds.iter_mut().find(|held| held.meta.identity.same_build(&meta.identity) && held.meta.identity.answers_to(&meta.identity.name)) {
+            match builds.iter_mut().find(|held| {
+                held.meta.identity.same_build(&meta.identity) && held.meta.identity.answers_to(&meta.identity.name)
+            }) {
                 Some(copy) => copy.bases.push(base),
                 None => builds.push(Held::new(meta, vec![base], Origin::Given(module))),
             }

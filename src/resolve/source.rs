@@ -37,7 +37,8 @@ fn has_checksum(bytes: &[u8], checksum: &[u8]) -> Option<bool> {
         32 => |bytes| sha2::Sha256::digest(bytes).to_vec(),
         _ => return None,
     };
-    let lines: Vec<&[u8]> = bytes.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
+    let lines: Vec<&[u8]> =
+        bytes.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
     Some(digest(bytes) == checksum || [&b"\n"[..], b"\r\n"].iter().any(|end| digest(&lines.join(*end)) == checksum))
 }
 
@@ -47,7 +48,9 @@ impl Sources {
     pub fn excerpt(&self, options: &Options, recorded: &str, line: u32, checksum: &[u8]) -> Option<Excerpt> {
         let by_name = self.by_name.get_or_init(|| {
             let mut by_name: FxHashMap<String, Vec<PathBuf>> = FxHashMap::default();
-            let entries = options.source_folders.iter().flat_map(|folder| walkdir::WalkDir::new(folder).into_iter().filter_entry(|entry| entry.file_name() != ".git"));
+            let entries = options.source_folders.iter().flat_map(|folder| {
+                walkdir::WalkDir::new(folder).into_iter().filter_entry(|entry| entry.file_name() != ".git")
+            });
             for entry in entries.flatten().filter(|entry| entry.path().is_file()) {
                 by_name.entry(entry.file_name().to_string_lossy().to_lowercase()).or_default().push(entry.into_path());
             }
@@ -68,7 +71,15 @@ impl Sources {
         }
         let first_line = line.saturating_sub(CONTEXT_LINES).max(1);
         let text = options.encoding.decode(&bytes).0;
-        let lines = text.lines().skip(first_line as usize - 1).take((line.saturating_sub(first_line) + CONTEXT_LINES + 1) as usize);
-        Some(Excerpt { path: path.display().to_string(), first_line, lines: lines.map(str::to_owned).collect(), changed: same.map(|same| !same) })
+        let lines = text
+            .lines()
+            .skip(first_line as usize - 1)
+            .take((line.saturating_sub(first_line) + CONTEXT_LINES + 1) as usize);
+        Some(Excerpt {
+            path: path.display().to_string(),
+            first_line,
+            lines: lines.map(str::to_owned).collect(),
+            changed: same.map(|same| !same),
+        })
     }
 }

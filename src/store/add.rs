@@ -14,22 +14,33 @@ const CANNOT_WRITE: &str = "cannot write to the store, and what it held is uncha
 /// The readable notes in a build's folder.
 fn notes(folder: &Path) -> Result<Vec<Note>> {
     let paths = layout::entries(folder)?;
-    Ok(paths.iter().filter(|path| files::has_extension(path, layout::NOTE)).filter_map(|path| Note::read(path).ok()).collect())
+    Ok(paths
+        .iter()
+        .filter(|path| files::has_extension(path, layout::NOTE))
+        .filter_map(|path| Note::read(path).ok())
+        .collect())
 }
 
 impl Store {
     /// The intact database that was made from exactly these inputs, if there is one.
     pub fn made_from(&self, identity: &Identity, inputs: &str) -> Option<Database> {
         let folder = layout::folder(&self.root, identity);
-        let same = notes(&folder).ok()?.into_iter().filter(|note| note.inputs == inputs && files::is_plain_name(&note.database));
+        let same = notes(&folder)
+            .ok()?
+            .into_iter()
+            .filter(|note| note.inputs == inputs && files::is_plain_name(&note.database));
         same.into_iter().find_map(|note| Database::open(folder.join(note.database)).ok())
     }
 
     /// Returns the database's path, and whether the store gained anything. `note.database` is set here.
     pub fn add(&self, database: &Database, mut note: Note) -> Result<(PathBuf, bool)> {
         let identity = &database.meta.identity;
-        for entry in layout::index_entries(&self.root, identity, note.release.as_deref()).iter().filter(|entry| !entry.exists()) {
-            fs::create_dir_all(files::folder_of(entry)).and_then(|()| File::create(entry)).doing(entry, CANNOT_WRITE)?;
+        for entry in
+            layout::index_entries(&self.root, identity, note.release.as_deref()).iter().filter(|entry| !entry.exists())
+        {
+            fs::create_dir_all(files::folder_of(entry))
+                .and_then(|()| File::create(entry))
+                .doing(entry, CANNOT_WRITE)?;
         }
         let folder = layout::folder(&self.root, identity);
         note.database = layout::content_name(database.bytes(), layout::DATABASE);

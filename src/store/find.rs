@@ -64,14 +64,26 @@ impl Store {
     }
 
     /// At least the builds that fit all that is given. The caller compares their identities.
-    pub fn find(&self, name: Option<&str>, timestamp: Option<u32>, id: Option<&DebugId>, release: Option<&str>) -> Result<Listing> {
+    pub fn find(
+        &self,
+        name: Option<&str>,
+        timestamp: Option<u32>,
+        id: Option<&DebugId>,
+        release: Option<&str>,
+    ) -> Result<Listing> {
         let family = name.map(|name| self.root.join(layout::BUILDS).join(layout::family(name)));
         let mut folders = Vec::new();
         if let Some(id) = id {
             folders = self.indexed(&layout::id_index(&self.root, id))?;
         }
         if let Some(family) = &family {
-            folders.extend(timestamp.map(layout::timestamp_key).into_iter().chain(id.map(layout::id_key)).map(|key| family.join(key)));
+            folders.extend(
+                timestamp
+                    .map(layout::timestamp_key)
+                    .into_iter()
+                    .chain(id.map(layout::id_key))
+                    .map(|key| family.join(key)),
+            );
         }
         if let Some(label) = release.filter(|_| folders.is_empty()) {
             folders = self.indexed(&layout::release_index(&self.root, label))?;
@@ -117,7 +129,13 @@ impl Store {
                 let partial = ours.image_size.is_none() || meta.identity.image_size.is_none();
                 ours.same_build(&meta.identity) && (partial || ours.answers_to(&meta.identity.name))
             };
-            let index = keys.iter().filter_map(|key| near.get(key)).flatten().copied().find(same).unwrap_or(listing.builds.len());
+            let index = keys
+                .iter()
+                .filter_map(|key| near.get(key))
+                .flatten()
+                .copied()
+                .find(same)
+                .unwrap_or(listing.builds.len());
             if index == listing.builds.len() {
                 listing.builds.push(Build { databases: Vec::new(), notes: Vec::new(), meta: meta.clone() });
             }
@@ -125,7 +143,9 @@ impl Store {
             listing.builds[index].notes.extend(notes);
             keys.into_iter().for_each(|key| near.entry(key).or_default().push(index));
         }
-        listing.builds.sort_by_cached_key(|build| (build.meta.identity.name.to_lowercase(), build.last_archived(), build.meta.identity.timestamp));
+        listing.builds.sort_by_cached_key(|build| {
+            (build.meta.identity.name.to_lowercase(), build.last_archived(), build.meta.identity.timestamp)
+        });
         Ok(listing)
     }
 }

@@ -64,14 +64,16 @@ pub(super) fn id_index(root: &Path, id: &DebugId) -> PathBuf {
 
 /// The empty files that lead to a build from its debug id and from a release label.
 pub(super) fn index_entries(root: &Path, identity: &Identity, release: Option<&str>) -> Vec<PathBuf> {
-    let indexes = identity.debug_id.iter().map(|id| id_index(root, id)).chain(release.map(|label| release_index(root, label)));
+    let indexes =
+        identity.debug_id.iter().map(|id| id_index(root, id)).chain(release.map(|label| release_index(root, label)));
     indexes.map(|index| index.join(format!("{}@{}", family(&identity.name), key(identity)))).collect()
 }
 
 /// The folder that an index entry leads to.
 pub(super) fn follow(root: &Path, entry: &Path) -> Option<PathBuf> {
     let name = files::name_of(entry);
-    let (family, key) = name.split_once('@').filter(|(family, key)| files::is_plain_name(family) && files::is_plain_name(key))?;
+    let (family, key) =
+        name.split_once('@').filter(|(family, key)| files::is_plain_name(family) && files::is_plain_name(key))?;
     Some(root.join(BUILDS).join(family).join(key))
 }
 
@@ -97,7 +99,9 @@ mod tests {
 
     #[test]
     fn no_name_leads_outside_or_to_a_device() {
-        for name in ["..", "../..", "..\\x", "/", "", ".", "con", "NUL.dll", "a:b", "x ", "x.", "模块", &"x".repeat(999)] {
+        for name in
+            ["..", "../..", "..\\x", "/", "", ".", "con", "NUL.dll", "a:b", "x ", "x.", "模块", &"x".repeat(999)]
+        {
             for folder in [safe(name), family(name)] {
                 assert!(files::is_plain_name(&folder) && folder.len() < 80, "{name:?} became {folder:?}");
             }

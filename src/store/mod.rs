@@ -9,13 +9,15 @@ mod add;
 mod find;
 mod layout;
 mod note;
+mod summary;
 mod upkeep;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use find::{Build, Listing};
+pub(crate) use find::Build;
 pub(crate) use note::Note;
-pub(crate) use upkeep::{Prune, Verified};
+pub(crate) use summary::Summary;
+pub(crate) use upkeep::Prune;
 
 use crate::error::{Error, Result};
 
@@ -40,7 +42,10 @@ impl Store {
     pub fn must_exist(&self) -> Result<()> {
         match self.exists() || self.root.is_dir() {
             true => Ok(()),
-            false => Err(Error::at(&self.root, "there is no symbol store here; name it with --store, or run `postlink archive` first")),
+            false => Err(Error::at(
+                &self.root,
+                "there is no symbol store here; name it with --store, or run `postlink archive` first",
+            )),
         }
     }
 }

@@ -28,13 +28,17 @@ impl Note {
     pub(super) fn read(path: &Path) -> Result<Self> {
         let bytes = files::read_all(files::open(path, limits::TEXT_BYTES)?, path)?;
         if layout::content_name(&bytes, layout::NOTE) != files::name_of(path) {
-            return Err(Error::at(path, "this note is damaged: its contents do not match its name; restore it from a copy of the store"));
+            return Err(Error::at(
+                path,
+                "this note is damaged: its contents do not match its name; restore it from a copy of the store",
+            ));
         }
         serde_json::from_slice(&bytes).doing(path, "this note cannot be read; upgrade postlink")
     }
 
     /// Whether `other` would tell a reader nothing new.
     pub(super) fn covers(&self, other: &Self) -> bool {
-        (&self.database, self.base) == (&other.database, other.base) && (other.release.is_none() || self.release == other.release)
+        (&self.database, self.base) == (&other.database, other.base)
+            && (other.release.is_none() || self.release == other.release)
     }
 }

@@ -35,7 +35,9 @@ impl Prune {
             let labels = build.releases();
             let unprotected = labels.iter().all(|label| self.releases.contains(label));
             // A build with no note was cut off while being archived, or is being archived now.
-            let Some(archived) = build.last_archived().filter(|_| unprotected && labels.is_empty() == self.releases.is_empty()) else {
+            let Some(archived) =
+                build.last_archived().filter(|_| unprotected && labels.is_empty() == self.releases.is_empty())
+            else {
                 return false;
             };
             let rank = newer.entry((build.meta.identity.name.to_lowercase(), build.meta.identity.machine)).or_default();
@@ -57,18 +59,25 @@ impl Store {
                 damage.extend(Database::open(path).err());
                 if layout::folder(&self.root, &meta.identity) != *folder {
                     let place = layout::folder(&self.root, &meta.identity);
-                    damage.push(Error::at(path, format_args!("lookups cannot find it here; move it to {}", place.display())));
+                    damage.push(Error::at(
+                        path,
+                        format_args!("lookups cannot find it here; move it to {}", place.display()),
+                    ));
                 }
                 for (_, note) in notes {
                     let entries = layout::index_entries(&self.root, &meta.identity, note.release.as_deref());
                     let missing = entries.iter().filter(|entry| !entry.exists());
-                    damage.extend(missing.map(|entry| Error::at(entry, "this index entry is missing; create it as an empty file")));
+                    damage.extend(
+                        missing
+                            .map(|entry| Error::at(entry, "this index entry is missing; create it as an empty file")),
+                    );
                 }
             }
             tick(folders.len());
             Ok((held.len(), damage))
         };
-        let (counts, damage): (Vec<usize>, Vec<Vec<Error>>) = folders.par_iter().map(check).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let (counts, damage): (Vec<usize>, Vec<Vec<Error>>) =
+            folders.par_iter().map(check).collect::<Result<Vec<_>>>()?.into_iter().unzip();
         Ok(Verified { databases: counts.iter().sum(), damage: damage.concat() })
     }
 

@@ -18,7 +18,9 @@ impl Symbols {
         match (described, marks) {
             (Some(name), []) => return name,
             (None, [only]) => return only.name,
-            (Some(name), [only]) if only.name.decorated && names::may_decorate(self.text(only.name), self.text(name)) => {
+            (Some(name), [only])
+                if only.name.decorated && names::may_decorate(self.text(only.name), self.text(name)) =>
+            {
                 return only.name;
             }
             _ => {

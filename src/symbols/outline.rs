@@ -16,9 +16,17 @@ pub(crate) type Site = u32;
 
 enum Stroke {
     Body,
-    Enter { caller: Site, site: Site, callee: Name },
+    Enter {
+        caller: Site,
+        site: Site,
+        callee: Name,
+    },
     /// Applies to cells whose innermost frame is `site`, or to all.
-    Locate { site: Option<Site>, file: Option<FileId>, line: u32 },
+    Locate {
+        site: Option<Site>,
+        file: Option<FileId>,
+        line: u32,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -119,7 +127,9 @@ impl Outline {
             let Some(cell) = cell else { continue };
             let span = Span { start: code[0], end: code[1], scope: intern(cell.scope), line: cell.line };
             match symbols.spans[first_span..].last_mut() {
-                Some(last) if (last.end, last.scope, last.line) == (span.start, span.scope, span.line) => last.end = span.end,
+                Some(last) if (last.end, last.scope, last.line) == (span.start, span.scope, span.line) => {
+                    last.end = span.end
+                }
                 _ => symbols.spans.push(span),
             }
         }

@@ -65,7 +65,13 @@ impl Symbols {
     }
 
     /// Adds a function with no lines of its own, giving it those of the first source that has any.
-    fn add_bare(&mut self, outline: &mut Outline, function: &Function, code: &[Range<u32>], sources: &[Vec<LooseLine>]) {
+    fn add_bare(
+        &mut self,
+        outline: &mut Outline,
+        function: &Function,
+        code: &[Range<u32>],
+        sources: &[Vec<LooseLine>],
+    ) {
         for range in code {
             outline.body(range.clone());
             let lines = sources.iter().map(|lines| within(lines, range)).find(|lines| !lines.is_empty());

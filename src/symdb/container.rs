@@ -38,13 +38,16 @@ impl Directory {
         let Some((_, version, count)) = header().filter(|(magic, ..)| magic == MAGIC) else {
             return Err(damaged("it does not start as one"));
         };
-        let mut entries = Cursor(fields.take(count.saturating_mul(ENTRY_BYTES)).map_err(|_| damaged("it is cut short"))?);
+        let mut entries =
+            Cursor(fields.take(count.saturating_mul(ENTRY_BYTES)).map_err(|_| damaged("it is cut short"))?);
         let covered = &file[..file.len() - fields.0.len()];
         if fields.u64().ok() != Some(xxh3_64(covered)) {
             return Err(damaged("its header fails its checksum"));
         }
         if version > VERSION {
-            bail!("this symbol database has format {version}, and this postlink reads up to {VERSION}; upgrade postlink");
+            bail!(
+                "this symbol database has format {version}, and this postlink reads up to {VERSION}; upgrade postlink"
+            );
         }
         let mut end = covered.len() + 8;
         let mut sections = Vec::with_capacity(count);

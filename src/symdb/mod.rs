@@ -10,7 +10,7 @@ mod write;
 
 pub(crate) use meta::{Meta, Source};
 pub use read::{Database, Frame, Frames};
-pub(crate) use read::{Level, StoredFunction, StoredName};
+pub(crate) use read::{Level, StoredName};
 pub(crate) use write::write;
 
 use crate::error::Error;

@@ -241,6 +241,10 @@ impl Database {
         Ok(bytes)
     }
 
+    pub(crate) fn origin_count(&self) -> usize {
+        self.origins.len()
+    }
+
     pub(crate) fn file_count(&self) -> u32 {
         self.files.len() as u32
     }
@@ -254,15 +258,18 @@ impl Database {
 
     /// The function that a level lies in.
     pub(crate) fn function(&self, level: &Level) -> Result<StoredFunction> {
-        let (number, [_, entry, end_known]) = self.functions.find(&self.file, level.scope).flatten().ok_or_else(inconsistent)?;
+        let (number, [_, entry, end_known]) =
+            self.functions.find(&self.file, level.scope).flatten().ok_or_else(inconsistent)?;
         Ok(StoredFunction { number, entry: Rva(entry), end_known: end_known != 0 })
     }
 
     /// The other names of the function at `entry`.
     pub(crate) fn aliases(&self, entry: Rva) -> Result<Vec<StoredName>> {
         let after = self.aliases.find(&self.file, entry.0).ok_or_else(inconsistent)?.map_or(0, |(index, _)| index + 1);
-        let rows = (0..after).rev().map_while(|index| self.aliases.get(&self.file, index).filter(|row| row[0] == entry.0));
-        let mut names: Vec<_> = rows.map(|[_, start, decorated]| StoredName { start, decorated: decorated != 0 }).collect();
+        let rows =
+            (0..after).rev().map_while(|index| self.aliases.get(&self.file, index).filter(|row| row[0] == entry.0));
+        let mut names: Vec<_> =
+            rows.map(|[_, start, decorated]| StoredName { start, decorated: decorated != 0 }).collect();
         names.reverse();
         Ok(names)
     }
@@ -295,11 +302,14 @@ impl Database {
         // x86 frame data nests, so the entry that starts last may have ended already.
         const NESTING: usize = 32;
         let (last, _) = self.unwind.find(&self.file, rva.0)??;
-        let entries = (0..=last).rev().take(NESTING).map_while(|index| self.unwind_entry(self.unwind.get(&self.file, index)?));
+        let entries =
+            (0..=last).rev().take(NESTING).map_while(|index| self.unwind_entry(self.unwind.get(&self.file, index)?));
         entries.into_iter().find(|(code, _)| code.contains(&rva.0))
     }
 
     pub(crate) fn unwind_entries(&self) -> impl Iterator<Item = Result<(Range<u32>, &[u8])>> {
-        (0..self.unwind.len()).map(|index| self.unwind.get(&self.file, index).and_then(|row| self.unwind_entry(row)).ok_or_else(inconsistent))
+        (0..self.unwind.len()).map(|index| {
+            self.unwind.get(&self.file, index).and_then(|row| self.unwind_entry(row)).ok_or_else(inconsistent)
+        })
     }
 }

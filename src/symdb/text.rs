@@ -109,7 +109,8 @@ mod tests {
     fn every_name_comes_back() {
         let mut random = fastrand::Rng::with_seed(2);
         for count in [0, 1, 2, 50, 3000] {
-            let words: Vec<Vec<u8>> = (0..20).map(|_| (0..random.usize(0..40)).map(|_| random.u8(1..)).collect()).collect();
+            let words: Vec<Vec<u8>> =
+                (0..20).map(|_| (0..random.usize(0..40)).map(|_| random.u8(1..)).collect()).collect();
             let mut name = || (0..random.usize(0..12)).flat_map(|_| words[random.usize(0..20)].clone()).collect();
             let names: Vec<Vec<u8>> = (0..count).map(|_| name()).collect();
             let (file, starts) = pack(&names.iter().map(Vec::as_slice).collect::<Vec<_>>());

@@ -196,12 +196,14 @@ fn unwind_sections(mut table: UnwindTable) -> [(container::Tag, Vec<u8>); 3] {
 pub(crate) fn write(mut meta: Meta, symbols: &Symbols, unwind: Option<UnwindTable>) -> Result<Vec<u8>> {
     let mut numbering = Numbering::new(symbols);
     let origin_of_scope = numbering.scopes();
-    let mut aliases: Vec<_> = symbols.aliases.iter().map(|a| (a.address, numbering.name(a.name), a.name.decorated)).collect();
+    let mut aliases: Vec<_> =
+        symbols.aliases.iter().map(|a| (a.address, numbering.name(a.name), a.name.decorated)).collect();
     aliases.sort_by_key(|&(address, ..)| address);
     let Numbering { names, files, origins, name_numbers, .. } = numbering;
     drop(name_numbers);
 
-    let ((text, starts), code) = rayon::join(|| text::pack(&names), || code_tables(symbols, &origins, &origin_of_scope));
+    let ((text, starts), code) =
+        rayon::join(|| text::pack(&names), || code_tables(symbols, &origins, &origin_of_scope));
     let start = |name: u32| starts[name as usize];
     let origins = origins.iter().map(|origin| {
         let first_line = if origin.first_line == u32::MAX { 0 } else { origin.first_line };

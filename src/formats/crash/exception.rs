@@ -29,7 +29,11 @@ const WINDOWS: [(u32, &str, &str); 20] = [
     (0xc000_0090, "invalid floating-point operation", "an operation had no result, with that exception unmasked"),
     (0xc000_0094, "integer division by zero", "an integer was divided by zero"),
     (0xc000_0095, "integer overflow", "a division's result did not fit, as with INT_MIN / -1"),
-    (0xc000_0096, "privileged instruction", "the code ran an instruction reserved to the kernel, often by jumping into data"),
+    (
+        0xc000_0096,
+        "privileged instruction",
+        "the code ran an instruction reserved to the kernel, often by jumping into data",
+    ),
     (0xc000_00fd, "stack overflow", "the stack ran out, through endless recursion or large local variables"),
     (0xc000_0374, "heap corruption", "the heap found earlier damage; the cause lies before this place"),
     (0xc000_0409, "fail fast", "the program stopped itself: abort(), a Rust panic, or an overrun stack buffer"),
@@ -71,7 +75,9 @@ impl Exception {
         let found = named.captures_iter(text).last()?;
         Some(match (hex(found.name("code")), found.name("signal").map(|signal| signal.as_str().to_uppercase())) {
             (Some(code), _) => Self::windows(code as u32),
-            (_, Some(signal)) => Self::signal(&format!("SIG{}", signal.trim_start_matches("SIG").replace("SEGFAULT", "SEGV"))),
+            (_, Some(signal)) => {
+                Self::signal(&format!("SIG{}", signal.trim_start_matches("SIG").replace("SEGFAULT", "SEGV")))
+            }
             _ => Self::windows(0xc000_0005),
         })
     }

@@ -25,16 +25,27 @@ impl Process {
         let layouts = [
             // WinDbg's log and its `lm`, Wine, Dr. Watson and the Java runtime.
             pattern!(r"ModLoad: (?<start>HEX{8}(?:`HEX{8})?) (?<end>HEX{8}(?:`HEX{8})?) +(?<module>[^\r\n]+)"),
-            pattern!(r"^[> \t]*(?<start>HEX{4}0000|HEX{8}`HEX{4}0000) (?<end>HEX{5}000|HEX{8}`HEX{5}000) {2,}(?<module>[^\s(]+) +(?:[A-Z#] )?\("),
-            pattern!(r"^[> \t]*(?:\\-)?PE(?:-Wine)?[ \t]+(?<start>HEX+)- *(?<end>HEX+)[ \t]+\S+[ \t]+(?<module>[^\r\n]+)"),
-            pattern!(r"^[> \t]*\(?(?:0x)?(?<start>HEX{4,12}0000) - (?:0x)?(?<end>HEX{8,16})[): \t]+(?<module>[^\r\n]+\.[a-z0-9]+)[ \t]*$"),
+            pattern!(
+                r"^[> \t]*(?<start>HEX{4}0000|HEX{8}`HEX{4}0000) (?<end>HEX{5}000|HEX{8}`HEX{5}000) {2,}(?<module>[^\s(]+) +(?:[A-Z#] )?\("
+            ),
+            pattern!(
+                r"^[> \t]*(?:\\-)?PE(?:-Wine)?[ \t]+(?<start>HEX+)- *(?<end>HEX+)[ \t]+\S+[ \t]+(?<module>[^\r\n]+)"
+            ),
+            pattern!(
+                r"^[> \t]*\(?(?:0x)?(?<start>HEX{4,12}0000) - (?:0x)?(?<end>HEX{8,16})[): \t]+(?<module>[^\r\n]+\.[a-z0-9]+)[ \t]*$"
+            ),
         ];
         let rows = layouts.iter().flat_map(|layout| layout.captures_iter(text)).filter_map(|found| {
             let range = hex(found.name("start"))?..hex(found.name("end"))?;
             let image_size = u32::try_from(range.end.checked_sub(range.start)?).ok();
-            Some(Loaded { range, clues: Clues { image_size, ..Clues::named(&found["module"]) }, at: found.get_match().start() })
+            Some(Loaded {
+                range,
+                clues: Clues { image_size, ..Clues::named(&found["module"]) },
+                at: found.get_match().start(),
+            })
         });
-        let moved = pattern!(r"LDR: Dll ([^\r\n]+?) base HEX+ relocated due to collision with ([^\r\n]+)").captures_iter(text);
+        let moved =
+            pattern!(r"LDR: Dll ([^\r\n]+?) base HEX+ relocated due to collision with ([^\r\n]+)").captures_iter(text);
         let name = |path: &str| file_name(path.trim()).to_owned();
         Self { loaded: rows.collect(), relocated: moved.map(|found| (name(&found[1]), name(&found[2]))).collect() }
     }

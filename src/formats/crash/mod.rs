@@ -12,7 +12,7 @@ mod signature;
 mod stack;
 
 pub(crate) use exception::Exception;
-pub(crate) use loaded::{Loaded, Process};
+pub(crate) use loaded::Process;
 pub(crate) use query::{bare_number, query};
 
 use crate::address::{SectionOffset, Va};
@@ -39,7 +39,10 @@ pub(crate) enum Place {
     /// From the start of the module.
     Relative(u64),
     Section(SectionOffset),
-    Symbol { name: String, offset: u32 },
+    Symbol {
+        name: String,
+        offset: u32,
+    },
     /// From the start of an ELF file.
     FileOffset(u64),
     /// From the start of the mapping that holds an ELF module's code.
@@ -132,13 +135,17 @@ pub(crate) fn read(text: &str) -> Reading {
     if !signed && others.len() <= 1 {
         let mentions = stack::mentions(text);
         match others.first_mut() {
-            _ if mentions.len() == query::lines(text).len() && others.is_empty() => {}
+            None if mentions.len() == query::lines(text).len() => {}
             Some(report) if report.sites.len() == 1 => {
                 let fault = report.sites[0].clone();
-                report.sites.extend(mentions.into_iter().filter(|site| site.at != fault.at && site.place != fault.place));
+                report
+                    .sites
+                    .extend(mentions.into_iter().filter(|site| site.at != fault.at && site.place != fault.place));
             }
             Some(_) => {}
-            None if !mentions.is_empty() => others.push(Report { exception: Exception::in_text(text), sites: mentions, is_crash: true }),
+            None if !mentions.is_empty() => {
+                others.push(Report { exception: Exception::in_text(text), sites: mentions, is_crash: true })
+            }
             None => {}
         }
     }
@@ -155,7 +162,9 @@ pub(crate) fn read(text: &str) -> Reading {
     }
     for clues in others.iter_mut().flat_map(|report| &mut report.sites).map(|site| &mut site.clues) {
         let Some(name) = &clues.name else { continue };
-        let same = |known: &&Clues| !name.contains('.') || known.name.as_ref().is_some_and(|known| known.eq_ignore_ascii_case(name));
+        let same = |known: &&Clues| {
+            !name.contains('.') || known.name.as_ref().is_some_and(|known| known.eq_ignore_ascii_case(name))
+        };
         if let Some(known) = builds.get(&key(name)).and_then(Option::as_ref).filter(same) {
             *clues = known.clone();
         }
@@ -168,11 +177,17 @@ pub(crate) fn read(text: &str) -> Reading {
 /// Every address in a log that may be code, in order: those of its reports, and all the rest.
 /// The flag marks the rest, which are worth showing only if they resolve.
 pub(crate) fn every_address(text: &str, reading: &Reading) -> Vec<(Site, bool)> {
-    let mut sites: Vec<(Site, bool)> = reading.reports.iter().flat_map(|report| &report.sites).map(|site| (site.clone(), false)).collect();
-    let line_of = |at: usize| memchr::memrchr(b'\n', &text.as_bytes()[at.saturating_sub(4096)..at]).map_or(0, |end| at.saturating_sub(4096) + end + 1);
+    let mut sites: Vec<(Site, bool)> =
+        reading.reports.iter().flat_map(|report| &report.sites).map(|site| (site.clone(), false)).collect();
+    let line_of = |at: usize| {
+        memchr::memrchr(b'\n', &text.as_bytes()[at.saturating_sub(4096)..at])
+            .map_or(0, |end| at.saturating_sub(4096) + end + 1)
+    };
     let taken: rustc_hash::FxHashSet<usize> = sites.iter().map(|(site, _)| line_of(site.at)).collect();
     let rest = stack::mentions(text).into_iter().chain(sentence::addresses(text));
-    sites.extend(rest.filter(|site| !taken.contains(&line_of(site.at))).map(|site| (Site { kind: Kind::Exact, ..site }, true)));
+    sites.extend(
+        rest.filter(|site| !taken.contains(&line_of(site.at))).map(|site| (Site { kind: Kind::Exact, ..site }, true)),
+    );
     sites.sort_by_key(|(site, _)| site.at);
     sites
 }

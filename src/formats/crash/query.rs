@@ -15,13 +15,18 @@ fn site(text: &str, at: usize, spaces: bool) -> Option<Site> {
         return found(Place::Bare(number), Clues::default());
     }
     if let Some((section, offset)) = text.split_once(':')
-        && let Some((section, offset)) = hex_digits(section.as_bytes()).zip(parse_hex(offset).filter(|_| offset.len() >= 4))
+        && let Some((section, offset)) =
+            hex_digits(section.as_bytes()).zip(parse_hex(offset).filter(|_| offset.len() >= 4))
     {
         // In Windows 9x's messages the first number is a selector, and far above any section's.
         let section = SectionOffset { section: section.try_into().ok()?, offset: offset.try_into().ok()? };
-        return found(if section.section > 0x60 { Place::Absolute(crate::address::Va(offset)) } else { Place::Section(section) }, Clues::default());
+        return found(
+            if section.section > 0x60 { Place::Absolute(crate::address::Va(offset)) } else { Place::Section(section) },
+            Clues::default(),
+        );
     }
-    let (start, offset) = text.rsplit_once('+').and_then(|(start, offset)| Some((start.trim(), parse_hex(offset.trim())?))).unzip();
+    let (start, offset) =
+        text.rsplit_once('+').and_then(|(start, offset)| Some((start.trim(), parse_hex(offset.trim())?))).unzip();
     let start = start.unwrap_or(text);
     let (module, symbol) = start.split_once('!').map_or((start, None), |(module, symbol)| (module, Some(symbol)));
     if module.is_empty() || module.contains(['(', '[', '\t', '\n']) || !spaces && start.contains(char::is_whitespace) {
@@ -29,7 +34,10 @@ fn site(text: &str, at: usize, spaces: bool) -> Option<Site> {
     }
     match symbol {
         Some("") => None,
-        Some(name) => found(Place::Symbol { name: name.to_owned(), offset: offset.unwrap_or(0).try_into().ok()? }, Clues::named(module)),
+        Some(name) => found(
+            Place::Symbol { name: name.to_owned(), offset: offset.unwrap_or(0).try_into().ok()? },
+            Clues::named(module),
+        ),
         None => found(Place::Relative(offset?), Clues::named(module)),
     }
 }

@@ -24,7 +24,9 @@ fn site(text: &str, found: &Captures<'_>) -> Option<Site> {
 pub(super) fn read(text: &str, loosely: bool) -> Vec<Report> {
     let strict = [
         // Visual Studio: the address, the module in brackets, words, then the code and a colon.
-        pattern!(r"(?<address>0x(?:HEX{16}|HEX{8}))\b\s*(?:[(（](?<module>[^()（）\r\n]+\.[a-z0-9]+)[)）])?(?s:.{0,160}?)0x(?<code>[48ce]HEX{7})\s*[:：]"),
+        pattern!(
+            r"(?<address>0x(?:HEX{16}|HEX{8}))\b\s*(?:[(（](?<module>[^()（）\r\n]+\.[a-z0-9]+)[)）])?(?s:.{0,160}?)0x(?<code>[48ce]HEX{7})\s*[:：]"
+        ),
         // "The exception … (0xc0000409) occurred in the application at location 0x…"
         pattern!(r"\(0x(?<code>HEX{8})\)(?s:[^0-9]{1,100}?)(?<address>0x(?:HEX{16}|HEX{8}))\b"),
         // Delphi's handler, and its many copies.
@@ -50,17 +52,25 @@ pub(super) fn read(text: &str, loosely: bool) -> Vec<Report> {
         for found in layout.captures_iter(text) {
             let Some(mut site) = site(text, &found) else { continue };
             if number == strict.len() {
-                site.assumption = Some("the first of the message's two addresses is taken as the instruction and the second as the data, as Windows orders them");
+                site.assumption = Some(
+                    "the first of the message's two addresses is taken as the instruction and the second as the data, as Windows orders them",
+                );
             }
-            let around = &text[text.ceil_char_boundary(site.at.saturating_sub(200))..text.floor_char_boundary(site.at + 200)];
+            let around =
+                &text[text.ceil_char_boundary(site.at.saturating_sub(200))..text.floor_char_boundary(site.at + 200)];
             let touched_memory = (number == strict.len() - 1 || number == strict.len()).then_some(0xc000_0005);
             let code = hex(found.name("code")).or(touched_memory).map(|code| Exception::windows(code as u32));
-            reports.entry(site.at).or_insert(Report { exception: code.or_else(|| Exception::in_text(around)), sites: vec![site], is_crash: true });
+            reports.entry(site.at).or_insert(Report {
+                exception: code.or_else(|| Exception::in_text(around)),
+                sites: vec![site],
+                is_crash: true,
+            });
         }
     }
     let mut reports: Vec<Report> = reports.into_values().collect();
     // Wine gives its headline twice.
-    reports.dedup_by(|next, last| next.sites[0].place == last.sites[0].place && next.sites[0].text != last.sites[0].text);
+    reports
+        .dedup_by(|next, last| next.sites[0].place == last.sites[0].place && next.sites[0].text != last.sites[0].text);
     reports
 }
 

@@ -43,7 +43,10 @@ fn classify(word: &str) -> Option<Value> {
 fn clues(text: &str, name: &Range<usize>) -> Clues {
     let word = &text[name.clone()];
     let cut = word.len() - if word.to_ascii_lowercase().ends_with("_unloaded") { "_unloaded".len() } else { 0 };
-    let lead = before(text, name.start, 100).rsplit(|c| c != ' ' && !"()[]'".contains(c) && is_separator(c)).next().unwrap_or_default();
+    let lead = before(text, name.start, 100)
+        .rsplit(|c| c != ' ' && !"()[]'".contains(c) && is_separator(c))
+        .next()
+        .unwrap_or_default();
     let starts = lead.char_indices().filter(|&(at, c)| c != ' ' && (at == 0 || lead[..at].ends_with(' ')));
     let longer_names = starts.take(8).map(|(at, _)| format!("{}{}", &lead[at..], &word[..cut])).collect();
     Clues { longer_names, ..Clues::named(&word[..cut]) }
@@ -55,9 +58,12 @@ fn report(text: &str, values: &[(Value, Range<usize>)]) -> Option<Report> {
     let ((_, first_version), rest) = values[..=near].split_first()?;
     let (between, rest) = rest.split_at(rest.iter().position(|(value, _)| *value == Value::Version)?);
     let ((_, version), rest) = rest.split_first()?;
-    let number = |(value, at): &(Value, Range<usize>)| if let Value::Number(number) = value { Some((*number, at.clone())) } else { None };
+    let number = |(value, at): &(Value, Range<usize>)| {
+        if let Value::Number(number) = value { Some((*number, at.clone())) } else { None }
+    };
     let mut numbers: Vec<_> = rest.iter().map_while(number).collect();
-    let timestamp = (between.iter().find_map(number).is_some() && !numbers.is_empty()).then(|| numbers.remove(0).0 as u32);
+    let timestamp =
+        (between.iter().find_map(number).is_some() && !numbers.is_empty()).then(|| numbers.remove(0).0 as u32);
 
     let name = between.iter().rfind(|(value, _)| *value == Value::Name).map(|(_, at)| at);
     let label = text[first_version.end..version.start].to_ascii_lowercase();
@@ -65,20 +71,33 @@ fn report(text: &str, values: &[(Value, Range<usize>)]) -> Option<Report> {
         let code = numbers.iter().map(|&(code, _)| code).find(|&code| Exception::is_code(code));
         let why = "Windows could not tell which module faulted, and gives only a hash of the stack; ask for a minidump";
         let site = Site::new("StackHash", version.start, Place::Nowhere(why.to_owned()), Clues::default());
-        return Some(Report { exception: code.map(|code| Exception::windows(code as u32)), sites: vec![site], is_crash: true });
+        return Some(Report {
+            exception: code.map(|code| Exception::windows(code as u32)),
+            sites: vec![site],
+            is_crash: true,
+        });
     }
-    let is_bex = || before(text, first_version.start, 800).split(is_separator).any(|word| ["BEX", "BEX64"].iter().any(|bex| word.eq_ignore_ascii_case(bex)));
+    let is_bex = || {
+        before(text, first_version.start, 800)
+            .split(is_separator)
+            .any(|word| ["BEX", "BEX64"].iter().any(|bex| word.eq_ignore_ascii_case(bex)))
+    };
     let (code, (offset, at)) = match &numbers[..] {
         [offset] if !Exception::is_code(offset.0) || name.is_none() && timestamp.is_none() => (None, offset.clone()),
         [offset, ..] if timestamp.is_none() && !Exception::is_code(offset.0) => (None, offset.clone()),
-        [first, second, ..] if !Exception::is_code(first.0) && (Exception::is_code(second.0) || is_bex()) => (Some(second.0), first.clone()),
+        [first, second, ..] if !Exception::is_code(first.0) && (Exception::is_code(second.0) || is_bex()) => {
+            (Some(second.0), first.clone())
+        }
         [code, offset, ..] => (Some(code.0), offset.clone()),
         _ => return None,
     };
     let (place, clues) = match name {
         Some(name) => {
             let version = Some(text[version.clone()].to_owned()).filter(|version| version != "0.0.0.0");
-            (Place::Relative(offset), Clues { timestamp: timestamp.filter(|&timestamp| timestamp != 0), version, ..clues(text, name) })
+            (
+                Place::Relative(offset),
+                Clues { timestamp: timestamp.filter(|&timestamp| timestamp != 0), version, ..clues(text, name) },
+            )
         }
         None if &text[version.clone()] == "0.0.0.0" => {
             let why = format!(

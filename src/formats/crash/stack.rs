@@ -14,14 +14,19 @@ fn frame(found: &Captures<'_>) -> Option<Site> {
     let mut clues = found.name("module").map(|module| Clues::named(module.as_str())).unwrap_or_default();
     clues.debug_id = found.name("id").map(|id| DebugId::from_hex(id.as_str()));
     let module = clues.name.as_deref().unwrap_or_default();
-    let (text, place) = match (found.name("symbol").map(|name| name.as_str()).filter(|name| !name.is_empty()), hex(found.name("section")), offset) {
+    let (text, place) = match (
+        found.name("symbol").map(|name| name.as_str()).filter(|name| !name.is_empty()),
+        hex(found.name("section")),
+        offset,
+    ) {
         (Some(name), ..) => {
             let offset = offset.unwrap_or(0).try_into().ok()?;
             (format!("{module}!{name}+{offset:#x}"), Place::Symbol { name: name.to_owned(), offset })
         }
-        (_, Some(section @ 1..), Some(offset)) => {
-            (format!("{section:04x}:{offset:08x}"), Place::Section(SectionOffset { section: section as u16, offset: offset.try_into().ok()? }))
-        }
+        (_, Some(section @ 1..), Some(offset)) => (
+            format!("{section:04x}:{offset:08x}"),
+            Place::Section(SectionOffset { section: section as u16, offset: offset.try_into().ok()? }),
+        ),
         (_, None, Some(offset)) => (format!("{module}+{offset:#x}"), Place::Relative(offset)),
         _ => (found.name("address")?.as_str().to_owned(), Place::Absolute(Va(address?))),
     };
@@ -32,7 +37,8 @@ fn frame(found: &Captures<'_>) -> Option<Site> {
 /// The frames of a layout. Each but a stack's first is a return address, unless `adjusted`.
 fn frames(text: &str, layout: &regex::Regex, adjusted: bool) -> Vec<Site> {
     let numbered = layout.captures_iter(text).enumerate().filter_map(|(index, found)| {
-        let is_top = found.name("number").map_or(index == 0, |number| number.as_str().trim_start_matches('0').is_empty());
+        let is_top =
+            found.name("number").map_or(index == 0, |number| number.as_str().trim_start_matches('0').is_empty());
         Some(Site { kind: if is_top || adjusted { Kind::Exact } else { Kind::Return }, ..frame(&found)? })
     });
     numbered.collect()
@@ -47,7 +53,9 @@ fn without_repeats(mut sites: Vec<Site>) -> Vec<Site> {
 }
 
 fn wine(text: &str) -> Vec<Site> {
-    let layout = pattern!(r"^[> \t]*(?:=>)?(?<number>\d+) (?<address>0xHEX+) (?:[^\r\n]* )?in (?<module>[^()\r\n]+?)(?: \(\+(?<offset>0xHEX+)\))? \((?<frame>(?:0x)?HEX+)\)[ \t]*$");
+    let layout = pattern!(
+        r"^[> \t]*(?:=>)?(?<number>\d+) (?<address>0xHEX+) (?:[^\r\n]* )?in (?<module>[^()\r\n]+?)(?: \(\+(?<offset>0xHEX+)\))? \((?<frame>(?:0x)?HEX+)\)[ \t]*$"
+    );
     let mut sites = frames(text, layout, false);
     // Wine gives each inlined call a line, with the same address and frame.
     let mut repeats = layout.captures_iter(text).scan(None, |last, found| {
@@ -61,12 +69,19 @@ fn wine(text: &str) -> Vec<Site> {
 fn dr_watson(text: &str) -> Vec<Site> {
     // The log grows with each crash, and holds every thread. A fault's own back trace follows it.
     let mut sites = Vec::new();
-    let faults: Vec<_> = pattern!(r"^[> \t]*[^\s0-9]+ ?->(?<address>HEX{8}) HEX{2}").captures_iter(text).filter_map(|found| frame(&found)).collect();
+    let faults: Vec<_> = pattern!(r"^[> \t]*[^\s0-9]+ ?->(?<address>HEX{8}) HEX{2}")
+        .captures_iter(text)
+        .filter_map(|found| frame(&found))
+        .collect();
     for (fault, end) in faults.iter().zip(faults.iter().skip(1).map(|next| next.at).chain([text.len()])) {
         let trace = pattern!(r"(?:^[> \t]*(?:HEX{8} ){6}[^\r\n]*(?:\r?\n|\z)+)+").find(&text[fault.at..end]);
         let callers = trace.iter().flat_map(|trace| {
             let rows = pattern!(r"^[> \t]*HEX{8} (?<address>HEX{8}) ").captures_iter(trace.as_str());
-            rows.filter_map(|found| frame(&found)).map(|site| Site { at: site.at + fault.at + trace.start(), kind: Kind::Return, ..site })
+            rows.filter_map(|found| frame(&found)).map(|site| Site {
+                at: site.at + fault.at + trace.start(),
+                kind: Kind::Return,
+                ..site
+            })
         });
         sites.extend([fault.clone()].into_iter().chain(callers.filter(|site| site.place != Place::Absolute(Va(0)))));
     }
@@ -74,8 +89,11 @@ fn dr_watson(text: &str) -> Vec<Site> {
 }
 
 fn glibc(text: &str) -> Vec<Site> {
-    let layout = pattern!(r"(?<module>[^\s()\[\]][^/()\[\]\r\n]*?)(?:\((?<symbol>[^()+\s]*)(?:\+(?<offset>0xHEX+|0))?\))? ?\[(?<address>0xHEX+)\][ \t]*$");
-    let found: Vec<(Site, u64)> = layout.captures_iter(text).filter_map(|found| Some((frame(&found)?, hex(found.name("address"))?))).collect();
+    let layout = pattern!(
+        r"(?<module>[^\s()\[\]][^/()\[\]\r\n]*?)(?:\((?<symbol>[^()+\s]*)(?:\+(?<offset>0xHEX+|0))?\))? ?\[(?<address>0xHEX+)\][ \t]*$"
+    );
+    let found: Vec<(Site, u64)> =
+        layout.captures_iter(text).filter_map(|found| Some((frame(&found)?, hex(found.name("address"))?))).collect();
     // The kernel returns from a signal handler to the start of a small function in the C library.
     let is_signal = |(site, address): &(Site, u64)| {
         let module = site.clues.name.as_deref().unwrap_or_default();
@@ -83,16 +101,23 @@ fn glibc(text: &str) -> Vec<Site> {
         module.starts_with("linux-") || in_libc && matches!(site.place, Place::Relative(_)) && address % 16 == 0
     };
     let signal = found.iter().take(found.len().saturating_sub(3)).position(is_signal);
-    let mut sites: Vec<Site> = found.into_iter().skip(signal.map_or(0, |index| index + 1)).map(|(site, _)| Site { kind: Kind::Return, ..site }).collect();
+    let mut sites: Vec<Site> = found
+        .into_iter()
+        .skip(signal.map_or(0, |index| index + 1))
+        .map(|(site, _)| Site { kind: Kind::Return, ..site })
+        .collect();
     if let Some(top) = sites.first_mut() {
         top.kind = if signal.is_some() { Kind::Exact } else { Kind::BacktraceTop };
-        top.assumption = signal.map(|_| "the frames above this one are taken to be the signal handler's, and are left out");
+        top.assumption =
+            signal.map(|_| "the frames above this one are taken to be the signal handler's, and are left out");
     }
     sites
 }
 
 fn kernel(text: &str) -> Vec<Site> {
-    let layout = pattern!(r"\bip[ :](?<address>HEX+) sp[ :]HEX+ error[ :]HEX+(?: in (?<module>[^\[\r\n]+)\[(?:(?<file>HEX+),)?(?<start>HEX+)\+HEX+\])?");
+    let layout = pattern!(
+        r"\bip[ :](?<address>HEX+) sp[ :]HEX+ error[ :]HEX+(?: in (?<module>[^\[\r\n]+)\[(?:(?<file>HEX+),)?(?<start>HEX+)\+HEX+\])?"
+    );
     let site = |found: Captures<'_>| {
         let mut site = frame(&found)?;
         site.place = match (hex(found.name("file")), hex(found.name("start"))) {
@@ -106,11 +131,18 @@ fn kernel(text: &str) -> Vec<Site> {
 }
 
 fn systemd(text: &str) -> Vec<Site> {
-    let mut sites = frames(text, pattern!(r"#(?<number>\d+) +(?<address>0xHEX+) \S+ \((?<module>[^\r\n]+?) \+ (?<offset>0xHEX+)\)"), false);
+    let mut sites = frames(
+        text,
+        pattern!(r"#(?<number>\d+) +(?<address>0xHEX+) \S+ \((?<module>[^\r\n]+?) \+ (?<offset>0xHEX+)\)"),
+        false,
+    );
     if !sites.is_empty() {
         let modules = pattern!(r"Module (\S+) with build-id (HEX+)").captures_iter(text);
-        let ids: FxHashMap<String, DebugId> = modules.map(|found| (file_name(&found[1]).to_owned(), DebugId::from_hex(&found[2]))).collect();
-        sites.iter_mut().for_each(|site| site.clues.debug_id = site.clues.name.as_ref().and_then(|name| ids.get(name)).cloned());
+        let ids: FxHashMap<String, DebugId> =
+            modules.map(|found| (file_name(&found[1]).to_owned(), DebugId::from_hex(&found[2]))).collect();
+        sites
+            .iter_mut()
+            .for_each(|site| site.clues.debug_id = site.clues.name.as_ref().and_then(|name| ids.get(name)).cloned());
     }
     sites
 }
@@ -121,27 +153,47 @@ pub(super) fn read(text: &str) -> Vec<Report> {
         dr_watson,
         // The crash handler from Microsoft Systems Journal, and its many copies.
         |text| {
-            let layout = pattern!(r"\b(?<address>HEX{16}|HEX{8})[ \t]+(?:HEX{8,16}[ \t]+)?(?<section>00HEX{2}|HEX{2}):(?<offset>HEX{8,16})[ \t]+(?<module>[^\r\n]*\.[a-z0-9]+)[ \t]*$");
+            let layout = pattern!(
+                r"\b(?<address>HEX{16}|HEX{8})[ \t]+(?:HEX{8,16}[ \t]+)?(?<section>00HEX{2}|HEX{2}):(?<offset>HEX{8,16})[ \t]+(?<module>[^\r\n]*\.[a-z0-9]+)[ \t]*$"
+            );
             without_repeats(frames(text, layout, false))
         },
         // The Java runtime.
-        |text| without_repeats(frames(text, pattern!(r"\b[CV][ \t]+\[(?<module>[^\[\]\r\n]+)\+(?<offset>0xHEX+)\]"), false)),
+        |text| {
+            without_repeats(frames(
+                text,
+                pattern!(r"\b[CV][ \t]+\[(?<module>[^\[\]\r\n]+)\+(?<offset>0xHEX+)\]"),
+                false,
+            ))
+        },
         // WinDbg.
         |text| {
-            let layout = pattern!(r"^[> \t]*(?:(?<number>HEX{2,3}) )?(?:(?:HEX{8}(?:`HEX{8})?|:)[ \t]+){2,}(?:(?<address>0xHEX+)|(?<module>[^\s!+]+)(?:!(?<symbol>[^\r\n]+?))?(?:\+(?<offset>0xHEX+))?)(?: [\[(][^\r\n]*)?[ \t]*$");
+            let layout = pattern!(
+                r"^[> \t]*(?:(?<number>HEX{2,3}) )?(?:(?:HEX{8}(?:`HEX{8})?|:)[ \t]+){2,}(?:(?<address>0xHEX+)|(?<module>[^\s!+]+)(?:!(?<symbol>[^\r\n]+?))?(?:\+(?<offset>0xHEX+))?)(?: [\[(][^\r\n]*)?[ \t]*$"
+            );
             frames(text, layout, false)
         },
         // AddressSanitizer and its kin, and Android, both of which step back to the call themselves.
         |text| {
-            let layout = pattern!(r"#\d+ (?<address>0xHEX+) [^\r\n]*?\((?<module>[^()\r\n]+)\+(?<offset>0xHEX+)\)(?: \(BuildId: (?<id>HEX+)\))?");
+            let layout = pattern!(
+                r"#\d+ (?<address>0xHEX+) [^\r\n]*?\((?<module>[^()\r\n]+)\+(?<offset>0xHEX+)\)(?: \(BuildId: (?<id>HEX+)\))?"
+            );
             frames(text, layout, true)
         },
-        |text| frames(text, pattern!(r"#\d+ pc (?<offset>HEX+) +(?<module>\S+)(?:[^\r\n]*\(BuildId: (?<id>HEX+)\))?"), true),
+        |text| {
+            frames(
+                text,
+                pattern!(r"#\d+ pc (?<offset>HEX+) +(?<module>\S+)(?:[^\r\n]*\(BuildId: (?<id>HEX+)\))?"),
+                true,
+            )
+        },
         systemd,
         glibc,
         kernel,
     ];
-    let Some((number, sites)) = layouts.iter().map(|layout| layout(text)).enumerate().find(|(_, sites)| !sites.is_empty()) else {
+    let Some((number, sites)) =
+        layouts.iter().map(|layout| layout(text)).enumerate().find(|(_, sites)| !sites.is_empty())
+    else {
         return Vec::new();
     };
     let one_crash_each = matches!(number, 0 | 1 | 9);
@@ -155,7 +207,9 @@ pub(super) fn read(text: &str) -> Vec<Report> {
 
 /// Every `module+0x1234`. One that follows another on the next line is taken as its caller.
 pub(super) fn mentions(text: &str) -> Vec<Site> {
-    let layout = pattern!(r#"(?<module>[^\s!+()\[\]<>"'=,;:|\\/]+)(?:\.[a-z0-9]+ |!(?<symbol>[^\s+]+))?\+ ?(?<offset>0xHEX+)\b"#);
+    let layout = pattern!(
+        r#"(?<module>[^\s!+()\[\]<>"'=,;:|\\/]+)(?:\.[a-z0-9]+ |!(?<symbol>[^\s+]+))?\+ ?(?<offset>0xHEX+)\b"#
+    );
     let mut sites: Vec<Site> = layout.captures_iter(text).filter_map(|found| frame(&found)).collect();
     for next in 1..sites.len() {
         if text[sites[next - 1].at..sites[next].at].matches('\n').count() == 1 {

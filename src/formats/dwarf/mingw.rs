@@ -15,7 +15,9 @@ pub(crate) fn symbols(bytes: &[u8], base: Va, sections: &[Section]) -> Result<Sy
     let file = object::File::parse(bytes).map_err(Error::new)?;
     let in_code = |rva: &Rva| sections.iter().any(|section| section.code && section.contains(*rva));
     let functions: Vec<(&[u8], Rva)> = (file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text))
-        .filter_map(|symbol| Some((symbol.name_bytes().ok()?, Va(symbol.address()).within(base, u32::MAX).filter(in_code)?)))
+        .filter_map(|symbol| {
+            Some((symbol.name_bytes().ok()?, Va(symbol.address()).within(base, u32::MAX).filter(in_code)?))
+        })
         .collect();
     let mut symbols = with_units(&file, |units| {
         let linked_at = linked_base(units, &functions, base, sections)?;
@@ -39,7 +41,9 @@ fn linked_base(units: &Units<'_>, coff: &[(&[u8], Rva)], current: Va, sections: 
         let mut entries = unit.entries();
         while let Some(entry) = entries.next_dfs()? {
             let low = entry.attr_value(gimli::DW_AT_low_pc).filter(|_| entry.tag() == gimli::DW_TAG_subprogram);
-            let Some(start) = low.map(|low| units.dwarf.attr_address(unit, low)).transpose()?.flatten() else { continue };
+            let Some(start) = low.map(|low| units.dwarf.attr_address(unit, low)).transpose()?.flatten() else {
+                continue;
+            };
             // Discarded functions are left near 0 or at the top of the address space.
             if start < 0x10000 || start as u32 >= u32::MAX - 1 {
                 continue;
@@ -55,13 +59,18 @@ fn linked_base(units: &Units<'_>, coff: &[(&[u8], Rva)], current: Va, sections: 
     if let Some((base, _)) = votes.into_iter().max_by_key(|&(base, count)| (count, base)) {
         return Ok(Va(base));
     }
-    let in_code = |address: u64, base: Va| Va(address).within(base, u32::MAX).is_some_and(|rva| sections.iter().any(|s| s.code && s.contains(rva)));
+    let in_code = |address: u64, base: Va| {
+        Va(address).within(base, u32::MAX).is_some_and(|rva| sections.iter().any(|s| s.code && s.contains(rva)))
+    };
     let (Some(&lowest), Some(&highest)) = (starts.iter().min(), starts.iter().max()) else { return Ok(current) };
     let fits = |base: &Va| in_code(lowest, *base) && in_code(highest, *base);
-    let mut candidates = (0..=0xffff).filter_map(|back| (lowest & !0xffff).checked_sub(back << 16)).map(Va).filter(fits);
+    let mut candidates =
+        (0..=0xffff).filter_map(|back| (lowest & !0xffff).checked_sub(back << 16)).map(Va).filter(fits);
     match (candidates.next(), candidates.next()) {
         _ if fits(&current) => Ok(current),
         (Some(only), None) => Ok(only),
-        _ => bail!("its DWARF was written for another base, and it has no symbol table to show which; archive it before stripping or rebasing"),
+        _ => bail!(
+            "its DWARF was written for another base, and it has no symbol table to show which; archive it before stripping or rebasing"
+        ),
     }
 }

@@ -26,7 +26,8 @@ impl From<gimli::Error> for Error {
 }
 
 pub(crate) fn is_present(bytes: &[u8]) -> bool {
-    object::File::parse(bytes).is_ok_and(|file| file.section_by_name(".debug_line").is_some_and(|section| section.size() > 0))
+    object::File::parse(bytes)
+        .is_ok_and(|file| file.section_by_name(".debug_line").is_some_and(|section| section.size() > 0))
 }
 
 /// Every unit, so that references between them can be followed.
@@ -40,7 +41,9 @@ fn with_units<T>(file: &object::File<'_>, read: impl FnOnce(&Units<'_>) -> Resul
     guarded("DWARF", || {
         let sections = gimli::DwarfSections::load(|id| {
             let needed = !matches!(id, DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugTypes);
-            let Some(section) = file.section_by_name(id.name()).filter(|_| needed) else { return Ok(Cow::Borrowed(&[][..])) };
+            let Some(section) = file.section_by_name(id.name()).filter(|_| needed) else {
+                return Ok(Cow::Borrowed(&[][..]));
+            };
             let unreadable = |error| Error::new(format_args!("its section {} is damaged ({error})", id.name()));
             let packed = section.compressed_data().map_err(unreadable)?;
             if packed.uncompressed_size > limits::FILE_BYTES.min(packed.data.len() as u64 * 1024) {

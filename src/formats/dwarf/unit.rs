@@ -50,14 +50,19 @@ pub(super) fn read<'a>(units: &Units<'a>, unit: &Unit<'a>, base: Va, code: &[&Se
     reader.read_functions()?;
     // Assembly has lines but often no functions. The symbol table then names that code.
     let unused = reader.lines.iter().zip(&reader.used).filter(|(_, used)| !**used);
-    let loose = unused.filter_map(|(line, _)| Some(LooseLine { address: line.code.start, file: line.file?, line: line.line }));
+    let loose =
+        unused.filter_map(|(line, _)| Some(LooseLine { address: line.code.start, file: line.file?, line: line.line }));
     reader.symbols.loose_lines.extend(loose);
     Ok(reader.symbols)
 }
 
 /// The linkage name, else the plain one, and which of the two it is. Either can be on the
 /// declaration or the abstract function that the entry points to.
-pub(super) fn name_of<'u, 'a>(units: &'u Units<'a>, mut unit: &'u Unit<'a>, entry: &Entry<'a>) -> Option<(&'a [u8], bool)> {
+pub(super) fn name_of<'u, 'a>(
+    units: &'u Units<'a>,
+    mut unit: &'u Unit<'a>,
+    entry: &Entry<'a>,
+) -> Option<(&'a [u8], bool)> {
     let (mut plain, mut followed) = (None, None::<Entry<'a>>);
     for _ in 0..16 {
         let entry = followed.as_ref().unwrap_or(entry);
@@ -66,15 +71,16 @@ pub(super) fn name_of<'u, 'a>(units: &'u Units<'a>, mut unit: &'u Unit<'a>, entr
             return Some((name, true));
         }
         plain = plain.or_else(|| string(gimli::DW_AT_name));
-        let offset: Option<UnitOffset> = match entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification)) {
-            Some(AttributeValue::UnitRef(offset)) => Some(offset),
-            Some(AttributeValue::DebugInfoRef(offset)) => {
-                let after = units.units.partition_point(|unit| unit.header.offset().0 <= offset.0);
-                unit = units.units[..after].last()?;
-                offset.to_unit_offset(&unit.header)
-            }
-            _ => None,
-        };
+        let offset: Option<UnitOffset> =
+            match entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification)) {
+                Some(AttributeValue::UnitRef(offset)) => Some(offset),
+                Some(AttributeValue::DebugInfoRef(offset)) => {
+                    let after = units.units.partition_point(|unit| unit.header.offset().0 <= offset.0);
+                    unit = units.units[..after].last()?;
+                    offset.to_unit_offset(&unit.header)
+                }
+                _ => None,
+            };
         match offset.and_then(|offset| unit.entry(offset).ok()) {
             Some(next) => followed = Some(next),
             None => break,
@@ -128,7 +134,9 @@ impl<'a> Reader<'_, 'a> {
             // Directory 0 is the compilation directory itself.
             let folder = file.directory(header).filter(|_| file.directory_index() != 0).and_then(text);
             let mut path = Vec::new();
-            for part in [self.unit.comp_dir.map(|folder| folder.slice()), folder, text(file.path_name())].into_iter().flatten() {
+            for part in
+                [self.unit.comp_dir.map(|folder| folder.slice()), folder, text(file.path_name())].into_iter().flatten()
+            {
                 if matches!(part, [b'/' | b'\\', ..] | [_, b':', ..]) {
                     path.clear();
                 } else if !matches!(path[..], [] | [.., b'/' | b'\\']) {

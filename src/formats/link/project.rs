@@ -24,7 +24,8 @@ pub(crate) fn read(text: &str) -> Result<Vec<Configuration>> {
             if nesting(text) > 200 {
                 bail!("not a Visual C++ project: its elements are nested too deeply");
             }
-            let document = Document::parse(&text[start..]).map_err(|error| Error::new(format_args!("not a Visual C++ project: {error}")))?;
+            let document = Document::parse(&text[start..])
+                .map_err(|error| Error::new(format_args!("not a Visual C++ project: {error}")))?;
             let root = document.root_element();
             if is(root, "VisualStudioProject") { vcproj(root) } else { vcxproj(root) }
         }
@@ -54,7 +55,9 @@ fn is(node: Node<'_, '_>, name: &str) -> bool {
 }
 
 fn attribute<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
-    node.attributes().find(|attribute| attribute.name().eq_ignore_ascii_case(name)).map(|attribute| attribute.value().trim())
+    node.attributes()
+        .find(|attribute| attribute.name().eq_ignore_ascii_case(name))
+        .map(|attribute| attribute.value().trim())
 }
 
 fn plain_stem(path: &str) -> Option<String> {
@@ -64,41 +67,72 @@ fn plain_stem(path: &str) -> Option<String> {
 /// Builds the options from the settings that are stated. Additional options come last, and win.
 fn options(stated_ref: Option<bool>, map: bool, profile: bool, additional: &str) -> Options {
     let flags = [(stated_ref == Some(true), "/OPT:REF"), (stated_ref == Some(false), "/OPT:NOREF"), (map, "/MAP")];
-    let flags = flags.into_iter().chain([(profile && stated_ref.is_none(), "/OPT:REF")]).filter(|(on, _)| *on).map(|(_, flag)| flag.to_owned());
-    Options::from_arguments(["$(settings from outside the project)".to_owned()].into_iter().chain(flags).chain(split(additional)))
+    let flags = flags
+        .into_iter()
+        .chain([(profile && stated_ref.is_none(), "/OPT:REF")])
+        .filter(|(on, _)| *on)
+        .map(|(_, flag)| flag.to_owned());
+    Options::from_arguments(
+        ["$(settings from outside the project)".to_owned()].into_iter().chain(flags).chain(split(additional)),
+    )
 }
 
 /// Whether a condition holds. `None` unless it only compares the configuration and platform.
 fn holds(condition: &str, configuration: &str) -> Option<bool> {
     let (name, platform) = configuration.split_once('|').unwrap_or((configuration, ""));
-    let text = condition.to_lowercase().replace("$(configuration)", &name.to_lowercase()).replace("$(platform)", &platform.to_lowercase());
+    let text = condition
+        .to_lowercase()
+        .replace("$(configuration)", &name.to_lowercase())
+        .replace("$(platform)", &platform.to_lowercase());
     let comparison = |text: &str| {
-        let (equal, (left, right)) = text.split_once("==").map(|sides| (true, sides)).or(text.split_once("!=").map(|sides| (false, sides)))?;
+        let (equal, (left, right)) =
+            text.split_once("==").map(|sides| (true, sides)).or(text.split_once("!=").map(|sides| (false, sides)))?;
         let [left, right] = [left, right].map(|side| side.trim().trim_matches('\''));
         (!text.contains(['$', '('])).then_some((left == right) == equal)
     };
     let all = |text: &str| text.split(" and ").try_fold(true, |all, part| Some(all & comparison(part)?));
-    if text.trim().is_empty() { Some(true) } else { text.split(" or ").try_fold(false, |any, part| Some(any | all(part)?)) }
+    if text.trim().is_empty() {
+        Some(true)
+    } else {
+        text.split(" or ").try_fold(false, |any, part| Some(any | all(part)?))
+    }
 }
 
 fn vcxproj(root: Node<'_, '_>) -> Vec<Configuration> {
-    let names = root.descendants().filter(|&node| is(node, "ProjectConfiguration")).filter_map(|node| attribute(node, "Include"));
+    let names = root
+        .descendants()
+        .filter(|&node| is(node, "ProjectConfiguration"))
+        .filter_map(|node| attribute(node, "Include"));
     let describe = |name: &str| {
         // The last value that applies. One under a condition that cannot be judged hides those before it.
         let setting = |parent: &str, key: &str| {
-            let nodes = root.descendants().filter(|&node| is(node, key) && node.parent().is_some_and(|above| is(above, parent)));
+            let nodes = root
+                .descendants()
+                .filter(|&node| is(node, key) && node.parent().is_some_and(|above| is(above, parent)));
             nodes.fold(None::<String>, |before, node| {
-                let conditions: Vec<_> = node.ancestors().filter_map(|node| attribute(node, "Condition")).map(|text| holds(text, name)).collect();
+                let conditions: Vec<_> = node
+                    .ancestors()
+                    .filter_map(|node| attribute(node, "Condition"))
+                    .map(|text| holds(text, name))
+                    .collect();
                 if conditions.contains(&Some(false)) {
                     before
-                } else if conditions.contains(&None) || node.ancestors().any(|node| is(node, "Otherwise") || is(node, "Target")) {
+                } else if conditions.contains(&None)
+                    || node.ancestors().any(|node| is(node, "Otherwise") || is(node, "Target"))
+                {
                     Some("$(a conditional setting)".to_owned())
                 } else {
-                    Some(node.text().unwrap_or_default().trim().replace(&format!("%({key})"), &before.unwrap_or_default()))
+                    Some(
+                        node.text()
+                            .unwrap_or_default()
+                            .trim()
+                            .replace(&format!("%({key})"), &before.unwrap_or_default()),
+                    )
                 }
             })
         };
-        let switch = |parent: &str, key: &str| setting(parent, key).and_then(|value| value.to_lowercase().parse::<bool>().ok());
+        let switch =
+            |parent: &str, key: &str| setting(parent, key).and_then(|value| value.to_lowercase().parse::<bool>().ok());
         let target = setting("Link", "OutputFile").and_then(|path| plain_stem(&path));
         let target = target.or(setting("PropertyGroup", "TargetName").filter(|name| !name.contains("$(")));
         let runtime = setting("ClCompile", "RuntimeLibrary").map(|runtime| runtime.to_lowercase().contains("debug"));
@@ -120,7 +154,9 @@ fn vcxproj(root: Node<'_, '_>) -> Vec<Configuration> {
 fn vcproj(root: Node<'_, '_>) -> Vec<Configuration> {
     let describe = |configuration: Node<'_, '_>| {
         let setting = |tool: &str, key: &str| {
-            let tool = configuration.children().find(|&node| attribute(node, "Name").is_some_and(|name| name.eq_ignore_ascii_case(tool)))?;
+            let tool = configuration
+                .children()
+                .find(|&node| attribute(node, "Name").is_some_and(|name| name.eq_ignore_ascii_case(tool)))?;
             attribute(tool, key)
         };
         let linker = |key: &str| setting("VCLinkerTool", key);
@@ -130,7 +166,12 @@ fn vcproj(root: Node<'_, '_>) -> Vec<Configuration> {
             name: attribute(configuration, "Name")?.to_owned(),
             target: linker("OutputFile").and_then(plain_stem).or(attribute(root, "Name").map(str::to_owned)),
             debug_runtime: matches!(setting("VCCLCompilerTool", "RuntimeLibrary"), Some("1" | "3" | "5")),
-            options: options(stated_ref, is_on("GenerateMapFile"), is_on("Profile"), linker("AdditionalOptions").unwrap_or_default()),
+            options: options(
+                stated_ref,
+                is_on("GenerateMapFile"),
+                is_on("Profile"),
+                linker("AdditionalOptions").unwrap_or_default(),
+            ),
         })
     };
     root.descendants().filter(|&node| is(node, "Configuration")).filter_map(describe).collect()
@@ -156,7 +197,9 @@ fn dsp(text: &str) -> Vec<Configuration> {
                 let removed = arguments("LINK32");
                 flags.retain(|flag| !removed.iter().any(|removed| removed.eq_ignore_ascii_case(flag)));
             }
-            (["#", "ADD", "CPP"], Some((.., debug))) => *debug = arguments("CPP").iter().any(|flag| matches!(&**flag, "/MDd" | "/MTd" | "/MLd" | "_DEBUG")),
+            (["#", "ADD", "CPP"], Some((.., debug))) => {
+                *debug = arguments("CPP").iter().any(|flag| matches!(&**flag, "/MDd" | "/MTd" | "/MLd" | "_DEBUG"))
+            }
             _ => {}
         }
     }

@@ -11,5 +11,9 @@ pub(crate) fn read(text: &str) -> Vec<Options> {
             None => links.push(String::new()),
         }
     }
-    links.iter().map(|command| Options::from_arguments(split(command))).filter(|options| options.out.is_some()).collect()
+    links
+        .iter()
+        .map(|command| Options::from_arguments(split(command)))
+        .filter(|options| options.out.is_some())
+        .collect()
 }

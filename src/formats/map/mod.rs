@@ -62,7 +62,9 @@ pub(crate) fn read(source: impl Read, symbols: Option<&mut Symbols>) -> Result<M
         let limit = limits::LINE_BYTES as u64;
         match (&mut source).take(limit + 1).read_until(b'\n', &mut row).map_err(Error::new)? as u64 {
             0 => break,
-            length if length > limit => bail!("not a linker map: line {number} is longer than the limit of {limit} bytes"),
+            length if length > limit => {
+                bail!("not a linker map: line {number} is longer than the limit of {limit} bytes")
+            }
             _ => reader.row(&row).map_err(|error| Error::new(format_args!("line {number}: {error}")))?,
         }
         if reader.base.is_none() && number > 200 {
@@ -119,7 +121,9 @@ impl Reader<'_> {
         if self.part == Part::Header {
             self.header(row);
         } else if let Some((place, rest)) = rows::place(row) {
-            if self.part == Part::Sections && let Some(group) = rows::group(place, rest) {
+            if self.part == Part::Sections
+                && let Some(group) = rows::group(place, rest)
+            {
                 self.incremental |= group.name == ".textbss";
                 self.groups.push(group);
             } else if let Some(symbol) = rows::symbol(place, rest) {
@@ -151,7 +155,10 @@ impl Reader<'_> {
             self.timestamp = Some(number as u32);
         } else if let Some(number) = rows::after(row, "Preferred load address is").and_then(rows::first_number) {
             (self.base, self.part) = (Some(Va(number)), Part::Sections);
-        } else if rows::after(row, "Linker script and memory map").or(rows::after(row, "Memory Configuration")).is_some() {
+        } else if rows::after(row, "Linker script and memory map")
+            .or(rows::after(row, "Memory Configuration"))
+            .is_some()
+        {
             self.foreign = Some("a GNU ld map");
         } else if rows::after(row, "Detailed map of segments").is_some() {
             self.foreign = Some("a Delphi or C++Builder map");
@@ -176,7 +183,8 @@ impl Reader<'_> {
         self.hash.update(row.name);
 
         let after = self.groups.partition_point(|group| (group.place.section, group.place.offset) <= (section, offset));
-        let group = self.groups[..after].iter().rev().take(8).find(|group| group.place.section == section && group.size > 0);
+        let group =
+            self.groups[..after].iter().rev().take(8).find(|group| group.place.section == section && group.size > 0);
         let Some(group) = group.filter(|group| group.code) else { return Ok(()) };
 
         self.incremental |= row.name.starts_with(b"@ILT+");
@@ -195,7 +203,8 @@ impl Reader<'_> {
 
     fn line_records(&mut self, row: &[u8]) {
         for (line, place) in rows::line_records(row) {
-            let Some(address) = self.starts.get(&place.section).and_then(|start| start.checked_add(place.offset)) else {
+            let Some(address) = self.starts.get(&place.section).and_then(|start| start.checked_add(place.offset))
+            else {
                 continue;
             };
             self.hash.update(&(u64::from(line) << 32 | u64::from(address)).to_le_bytes());
@@ -229,7 +238,9 @@ impl Reader<'_> {
                 symbols.stops.push(last.0.saturating_add(6));
             }
             // Cut off among its public symbols, a map does not show where the last one ends.
-            if !self.publics_complete && let Some(last) = self.last_code_symbol {
+            if !self.publics_complete
+                && let Some(last) = self.last_code_symbol
+            {
                 let reaches_data = sections.iter().any(|section| section.start > last);
                 symbols.stops.extend((!reaches_data).then(|| last.0.saturating_add(1)));
             }
@@ -281,7 +292,8 @@ impl Reader<'_> {
             let before = &self.runs[..self.runs.partition_point(|&(start, _)| start <= address)];
             has_lines.extend(before.last().map(|&(_, object)| (object, true)));
         }
-        let mut objects: Vec<_> = self.objects.drain().map(|(key, name)| (name, has_lines.contains_key(&key))).collect();
+        let mut objects: Vec<_> =
+            self.objects.drain().map(|(key, name)| (name, has_lines.contains_key(&key))).collect();
         objects.sort_unstable();
         objects
     }

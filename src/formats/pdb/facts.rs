@@ -58,7 +58,9 @@ impl Pdb {
             let mut fields = Cursor::at(info, 4)?;
             let (signature, age) = (fields.u32()?, fields.u32()?);
             let guid = if self.is_before_vc7()? { None } else { Some(fields.array()?) };
-            let id = |age| guid.map_or_else(|| DebugId::from_signature(signature, age), |guid| DebugId::from_guid(guid, age));
+            let id = |age| {
+                guid.map_or_else(|| DebugId::from_signature(signature, age), |guid| DebugId::from_guid(guid, age))
+            };
             let build = self.header.build;
             Ok(PdbFacts {
                 id: id(self.dbi_age.unwrap_or(age)),
@@ -91,10 +93,14 @@ impl Pdb {
     }
 
     fn link_command(&self) -> Result<Option<String>> {
-        let Some(linker) = self.compilands.iter().rfind(|compiland| compiland.name == "* Linker *") else { return Ok(None) };
+        let Some(linker) = self.compilands.iter().rfind(|compiland| compiland.name == "* Linker *") else {
+            return Ok(None);
+        };
         let Some(stream) = self.stream(linker.info.stream.0)? else { return Ok(None) };
         let block = records(linker.parts(&stream)?.symbols).flatten().find(|record| record.kind == S_ENVBLOCK);
-        Ok(block.and_then(|block| command_in(block.fields)).map(|command| String::from_utf8_lossy(command).into_owned()))
+        Ok(block
+            .and_then(|block| command_in(block.fields))
+            .map(|command| String::from_utf8_lossy(command).into_owned()))
     }
 
     fn with_code(&self) -> impl Iterator<Item = &Compiland> {
@@ -112,19 +118,27 @@ impl Pdb {
             if has_lines && !in_library && compiland.name.ends_with(".rcgu.o") {
                 has_lines = self.has_lines_outside_rust_std(compiland)?;
             }
-            Ok(PdbObject { name: compiland.name.clone(), library: in_library.then(|| compiland.library.clone()), has_lines })
+            Ok(PdbObject {
+                name: compiland.name.clone(),
+                library: in_library.then(|| compiland.library.clone()),
+                has_lines,
+            })
         };
         self.with_code().map(describe).collect()
     }
 
     /// Link-time optimisation merges Rust's standard library, with its lines, into the crate's object.
     fn has_lines_outside_rust_std(&self, compiland: &Compiland) -> Result<bool> {
-        let (Some(stream), Some(names)) = (self.stream(compiland.info.stream.0)?, self.names()) else { return Ok(false) };
+        let (Some(stream), Some(names)) = (self.stream(compiland.info.stream.0)?, self.names()) else {
+            return Ok(false);
+        };
         let parts = compiland.parts(&stream)?;
         let files = Files::new(&parts, names.get(12..).unwrap_or_default())?;
         let is_std = |path: &[u8]| matches!(path, [b'/' | b'\\', b'r', b'u', b's', b't', b'c' | b'/' | b'\\', ..]);
         for table in subsections(parts.subsections, LINES) {
-            if let Ok(file) = table?.skip(12)?.u32() && !is_std(files.describe(file)?.0) {
+            if let Ok(file) = table?.skip(12)?.u32()
+                && !is_std(files.describe(file)?.0)
+            {
                 return Ok(true);
             }
         }
@@ -138,11 +152,12 @@ impl Pdb {
             let items = Items::new(self, &streams);
             let command = |compiland: &Compiland| {
                 let Some(stream) = self.stream(compiland.info.stream.0)? else { return Ok(None) };
-                let command = records(compiland.parts(&stream)?.symbols).flatten().find_map(|mut record| match record.kind {
-                    S_BUILDINFO => items.compile_command(record.fields.u32().ok()?),
-                    S_ENVBLOCK => command_in(record.fields).map(<[u8]>::to_vec),
-                    _ => None,
-                });
+                let command =
+                    records(compiland.parts(&stream)?.symbols).flatten().find_map(|mut record| match record.kind {
+                        S_BUILDINFO => items.compile_command(record.fields.u32().ok()?),
+                        S_ENVBLOCK => command_in(record.fields).map(<[u8]>::to_vec),
+                        _ => None,
+                    });
                 Ok(command.map(|command| String::from_utf8_lossy(&command).into_owned()))
             };
             self.with_code().map(command).collect()

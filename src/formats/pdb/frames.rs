@@ -24,8 +24,10 @@ impl Pdb {
                     None => (0, format!("0 {}", u8::from(frame.uses_base_pointer))),
                 };
                 let saved = u32::from(frame.saved_regs_size);
-                let (parameters, locals, stack) = (frame.params_size, frame.locals_size, frame.max_stack_size.unwrap_or(0));
-                let program = format!("{kind} {:x} 0 {parameters:x} {saved:x} {locals:x} {stack:x} {tail}", frame.prolog_size);
+                let (parameters, locals, stack) =
+                    (frame.params_size, frame.locals_size, frame.max_stack_size.unwrap_or(0));
+                let program =
+                    format!("{kind} {:x} 0 {parameters:x} {saved:x} {locals:x} {stack:x} {tail}", frame.prolog_size);
                 let end = pdb2::PdbInternalRva(frame.code_start.0.saturating_add(frame.code_size));
                 for code in address_map.rva_ranges(frame.code_start..end) {
                     table.add(code.start.0..code.end.0, program.as_bytes());

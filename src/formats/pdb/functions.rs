@@ -59,14 +59,16 @@ impl Pdb {
                 bail!("this PDB does not say where its sections lie; name the binary instead, or use the map (/MAP)");
             }
             let address_map = self.with(|file| file.address_map())?;
-            let internal = |section| pdb2::PdbInternalSectionOffset { section, offset: 0 }.to_internal_rva(&address_map);
+            let internal =
+                |section| pdb2::PdbInternalSectionOffset { section, offset: 0 }.to_internal_rva(&address_map);
             let mut starts: Vec<u32> = (1..=u16::MAX).map_while(internal).map(|rva| rva.0).collect();
             if starts.is_empty() {
                 starts = sections.iter().map(|section| section.start.0).collect();
             }
             let starts = Starts(starts);
             let contributions = self.contributions.iter().filter(|c| c.code && c.size > 0);
-            let mut code: Vec<_> = contributions.filter_map(|c| Some((starts.range(c.section, c.offset, c.size)?, c.compiland))).collect();
+            let mut code: Vec<_> =
+                contributions.filter_map(|c| Some((starts.range(c.section, c.offset, c.size)?, c.compiland))).collect();
             if code.is_empty() {
                 code.extend(sections.iter().filter(|s| s.code).map(|s| (s.start.0..s.end().0, usize::MAX)));
             }
@@ -88,7 +90,8 @@ impl Pdb {
             if self.has_omap()? {
                 symbols.settle();
                 symbols.translate(|code| {
-                    let moved = address_map.rva_ranges(pdb2::PdbInternalRva(code.start)..pdb2::PdbInternalRva(code.end));
+                    let moved =
+                        address_map.rva_ranges(pdb2::PdbInternalRva(code.start)..pdb2::PdbInternalRva(code.end));
                     moved.map(|range| range.start.0..range.end.0).collect()
                 });
             }
@@ -104,7 +107,9 @@ impl Pdb {
     /// Goes by the publics' address table, since an incremental link leaves dead records behind.
     fn publics(&self, context: &Context<'_>) -> Result<Symbols> {
         let mut symbols = Symbols::default();
-        let (Some(index), Some(stream)) = (self.stream(self.header.publics_stream)?, self.stream(self.header.records_stream)?) else {
+        let (Some(index), Some(stream)) =
+            (self.stream(self.header.publics_stream)?, self.stream(self.header.records_stream)?)
+        else {
             return Ok(symbols);
         };
         let mut index = Cursor(&index);
@@ -125,12 +130,13 @@ impl Pdb {
     }
 
     fn described(&self, context: &Context<'_>) -> Result<Vec<Symbols>> {
-        let readers = self.compilands.par_iter().enumerate().try_fold(Reader::default, |mut reader, (index, compiland)| {
-            if let Some(stream) = self.stream(compiland.info.stream.0)? {
-                reader.compiland(index, &compiland.parts(&stream)?, context)?;
-            }
-            Ok(reader)
-        });
+        let readers =
+            self.compilands.par_iter().enumerate().try_fold(Reader::default, |mut reader, (index, compiland)| {
+                if let Some(stream) = self.stream(compiland.info.stream.0)? {
+                    reader.compiland(index, &compiland.parts(&stream)?, context)?;
+                }
+                Ok(reader)
+            });
         readers.map(|reader: Result<Reader>| Ok(reader?.symbols)).collect()
     }
 }
@@ -154,7 +160,9 @@ impl Reader {
             for chunk in &procedure.chunks {
                 self.outline.body(chunk.clone());
                 let first = lines.partition_point(|line| line.code.end <= chunk.start);
-                for (line, used) in lines[first..].iter().zip(&mut used[first..]).take_while(|(line, _)| line.code.start < chunk.end) {
+                for (line, used) in
+                    lines[first..].iter().zip(&mut used[first..]).take_while(|(line, _)| line.code.start < chunk.end)
+                {
                     self.outline.locate(line.code.clone(), None, Some(line.file), line.line);
                     *used = true;
                 }
@@ -176,7 +184,9 @@ impl Reader {
         }
 
         // Assemblers can write lines without procedures. The publics then name that code.
-        for (line, _) in lines.iter().zip(used).filter(|(line, used)| !used && context.owner_of(line.code.start) == Some(index)) {
+        for (line, _) in
+            lines.iter().zip(used).filter(|(line, used)| !used && context.owner_of(line.code.start) == Some(index))
+        {
             self.symbols.loose_lines.push(LooseLine { address: line.code.start, file: line.file, line: line.line });
         }
         Ok(())
@@ -187,7 +197,9 @@ impl Reader {
         if let Some(&name) = self.callees.get(&id) {
             return Ok(name);
         }
-        let name = self.symbols.plain_name(context.items.function_name(id).as_deref().unwrap_or(b"[unnamed inlined function]"))?;
+        let name = self
+            .symbols
+            .plain_name(context.items.function_name(id).as_deref().unwrap_or(b"[unnamed inlined function]"))?;
         self.callees.insert(id, name);
         Ok(name)
     }

@@ -38,7 +38,12 @@ pub(super) fn declarations(parts: &Parts<'_>) -> Result<FxHashMap<u32, Position>
 }
 
 /// Runs a site's annotations. `chunks` is the function's main code, then its separated code.
-pub(super) fn run(mut program: Cursor<'_>, mut at: Position, chunks: &[Range<u32>], out: &mut Vec<(Range<u32>, Position)>) -> Result<()> {
+pub(super) fn run(
+    mut program: Cursor<'_>,
+    mut at: Position,
+    chunks: &[Range<u32>],
+    out: &mut Vec<(Range<u32>, Position)>,
+) -> Result<()> {
     let (mut base, mut offset) = (chunks[0].start, 0_u32);
     // A range whose end is given by a later step.
     let mut open: Option<(u32, Position)> = None;

@@ -54,7 +54,13 @@ impl<'s> Files<'s> {
 }
 
 /// All lines in address order.
-pub(super) fn read(parts: &Parts<'_>, files: &mut Files<'_>, starts: &Starts, counted_names: bool, symbols: &mut Symbols) -> Result<Vec<Line>> {
+pub(super) fn read(
+    parts: &Parts<'_>,
+    files: &mut Files<'_>,
+    starts: &Starts,
+    counted_names: bool,
+    symbols: &mut Symbols,
+) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     let mut seen = FxHashSet::default();
     for table in subsections(parts.subsections, LINES) {
@@ -92,7 +98,13 @@ fn end_at_next(lines: &mut [Line]) {
 
 /// A header lists files, a file lists blocks with their first and last byte, and a block lists
 /// all its offsets and then all its lines. All point to each other by offset in `table`.
-fn read_c11(table: &[u8], starts: &Starts, counted_names: bool, symbols: &mut Symbols, lines: &mut Vec<Line>) -> Result<()> {
+fn read_c11(
+    table: &[u8],
+    starts: &Starts,
+    counted_names: bool,
+    symbols: &mut Symbols,
+    lines: &mut Vec<Line>,
+) -> Result<()> {
     let mut header = Cursor(table);
     let (file_count, _sections) = (header.u16()?, header.u16()?);
     // Tables that point into each other could list one block many times over.
@@ -108,7 +120,9 @@ fn read_c11(table: &[u8], starts: &Starts, counted_names: bool, symbols: &mut Sy
             let mut block = Cursor::at(table, blocks.u32()? as usize)?;
             let (_first, last) = (bounds.u32()?, bounds.u32()?);
             let (section, count) = (block.u16()?, usize::from(block.u16()?));
-            let Some(left) = budget.checked_sub(count + 1) else { bail!("this PDB is damaged: its line blocks overlap") };
+            let Some(left) = budget.checked_sub(count + 1) else {
+                bail!("this PDB is damaged: its line blocks overlap")
+            };
             budget = left;
             let mut offsets = Cursor(block.take(count * 4)?);
             for _ in 0..count {

@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 
 use pdb2::FallibleIterator;
 
-pub(crate) use facts::{PdbFacts, PdbObject};
+pub(crate) use facts::PdbFacts;
 
 use crate::address::{Rva, Section};
 use crate::error::{Error, Result, bail, guarded};
@@ -109,7 +109,8 @@ impl Pdb {
             let contributions = match dbi.section_contributions() {
                 Ok(contributions) => contributions
                     .map(|c| {
-                        let (section, offset, code) = (c.offset.section, c.offset.offset, pe::is_code(c.characteristics.0));
+                        let (section, offset, code) =
+                            (c.offset.section, c.offset.offset, pe::is_code(c.characteristics.0));
                         Ok(Contribution { section, offset, size: c.size, compiland: c.module, code })
                     })
                     .collect()?,

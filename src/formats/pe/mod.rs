@@ -8,7 +8,7 @@ use object::LittleEndian as LE;
 use object::pe::{ImageDosHeader, ImageNtHeaders32, ImageNtHeaders64};
 use object::read::pe::{DataDirectories, ImageNtHeaders, ImageOptionalHeader, SectionTable, optional_header_magic};
 
-pub(crate) use facts::{CodeView, PeFacts, Role};
+pub(crate) use facts::{PeFacts, Role};
 
 use crate::address::{Rva, Section, Va};
 use crate::error::{Error, Result, bail};
@@ -44,7 +44,8 @@ pub(crate) fn has_magic(head: &[u8]) -> bool {
 
 /// Whether the header names a format other than PE: a DOS or 16-bit program, or plain data.
 pub(crate) fn is_other_format(bytes: &[u8]) -> bool {
-    let signature = ImageDosHeader::parse(bytes).ok().and_then(|dos| bytes.get(dos.nt_headers_offset() as usize..)?.get(..4));
+    let signature =
+        ImageDosHeader::parse(bytes).ok().and_then(|dos| bytes.get(dos.nt_headers_offset() as usize..)?.get(..4));
     signature.is_some_and(|signature| signature != b"PE\0\0")
 }
 

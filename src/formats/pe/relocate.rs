@@ -51,7 +51,9 @@ impl Pe<'_> {
             Role::Dll if self.clr_header().is_some_and(|(flags, _)| flags & 8 != 0) => {
                 "moving it would break its strong-name signature; delay-sign it, rebase, then run `sn -R`"
             }
-            Role::Dll if self.is_fixed() => "its relocations were stripped; link with /FIXED:NO, or with /BASE at its planned base",
+            Role::Dll if self.is_fixed() => {
+                "its relocations were stripped; link with /FIXED:NO, or with /BASE at its planned base"
+            }
             Role::Dll if has_code && !has(pe::IMAGE_DIRECTORY_ENTRY_BASERELOC) => {
                 "it has code but no relocations, so nothing shows that moving it is safe; link with /BASE at its planned base"
             }
@@ -74,7 +76,8 @@ impl Pe<'_> {
             let config = config.get(..Cursor(config).u32().ok()? as usize)?;
             config.get(if self.wide { 200..208 } else { 124..128 })
         };
-        matches!(self.machine_code, 0xa641 | 0xa64e) || pointer().is_some_and(|bytes| bytes.iter().any(|&byte| byte != 0))
+        matches!(self.machine_code, 0xa641 | 0xa64e)
+            || pointer().is_some_and(|bytes| bytes.iter().any(|&byte| byte != 0))
     }
 
     /// Every relocation, as a file offset.
@@ -107,7 +110,9 @@ impl Pe<'_> {
                 };
                 let place = self.sections.pe_file_range_at(rva).filter(|&(_, room)| room as usize >= kind.width());
                 let Some((offset, _)) = place else {
-                    bail!("its relocation at {rva:#x} lies outside the file's data, as in a packed DLL; rebase before packing");
+                    bail!(
+                        "its relocation at {rva:#x} lies outside the file's data, as in a packed DLL; rebase before packing"
+                    );
                 };
                 let target = Cursor::at(self.bytes, offset as usize)?.take(kind.width())?.as_ptr_range();
                 if target.start < table_bytes.end && table_bytes.start < target.end {
@@ -133,7 +138,9 @@ impl Pe<'_> {
         }
         let fixups = self.fixups()?;
         if self.wide && end > Some(1 << 31) && fixups.iter().any(|(_, kind)| matches!(kind, Kind::Word)) {
-            bail!("it holds 32-bit addresses, which cannot reach {base}; give it a base under 2 GiB, or link with /LARGEADDRESSAWARE");
+            bail!(
+                "it holds 32-bit addresses, which cannot reach {base}; give it a base under 2 GiB, or link with /LARGEADDRESSAWARE"
+            );
         }
 
         let mut image = self.bytes.to_vec();

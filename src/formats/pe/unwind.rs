@@ -35,7 +35,9 @@ impl Pe<'_> {
                 let owner = self.x64_program(info, &mut program)?;
                 Some((table.intern(&program), owner))
             };
-            if let Some((program, owner)) = *known.entry(info).or_insert_with(read) && start < end {
+            if let Some((program, owner)) = *known.entry(info).or_insert_with(read)
+                && start < end
+            {
                 extents.push(Extent { start, end, owner: owner.unwrap_or(start) });
                 table.add_interned(start..end, program);
             }

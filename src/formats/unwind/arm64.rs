@@ -107,7 +107,8 @@ fn packed(word: u32) -> Option<(Vec<Step>, usize)> {
     let locals = ((word >> 23) * 16).checked_sub(save_area)?;
 
     // In the order of the prologue. Its first store also makes room for the whole save area.
-    let mut steps: Vec<Step> = (registers.chunks(2).zip(0..)).map(|(pair, i)| save(pair[0], pair.get(1).copied(), i * 16)).collect();
+    let mut steps: Vec<Step> =
+        (registers.chunks(2).zip(0..)).map(|(pair, i)| save(pair[0], pair.get(1).copied(), i * 16)).collect();
     steps.resize(steps.len() + (floats.div_ceil(2) + 4 * homes) as usize, Step::default());
     if registers == [19, LR] {
         steps.insert(0, Step::default());
@@ -119,7 +120,8 @@ fn packed(word: u32) -> Option<(Vec<Step>, usize)> {
     if chain >= 2 && locals <= 512 {
         steps.push(push(FP, Some(LR), locals));
     } else {
-        steps.extend([locals.min(4080), locals.saturating_sub(4080)].into_iter().filter(|&size| size > 0).map(allocate));
+        steps
+            .extend([locals.min(4080), locals.saturating_sub(4080)].into_iter().filter(|&size| size > 0).map(allocate));
         steps.extend((chain >= 2).then(|| save(FP, Some(LR), 0)));
     }
     steps.extend((chain >= 2).then(|| set_frame(0)));

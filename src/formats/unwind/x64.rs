@@ -7,7 +7,8 @@ use super::Place;
 use crate::formats::cursor::Cursor;
 
 const REGISTERS: [&str; 16] = [
-    "$rax", "$rcx", "$rdx", "$rbx", "$rsp", "$rbp", "$rsi", "$rdi", "$r8", "$r9", "$r10", "$r11", "$r12", "$r13", "$r14", "$r15",
+    "$rax", "$rcx", "$rdx", "$rbx", "$rsp", "$rbp", "$rsi", "$rdi", "$r8", "$r9", "$r10", "$r11", "$r12", "$r13",
+    "$r14", "$r15",
 ];
 
 enum Step {

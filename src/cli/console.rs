@@ -1,0 +1,99 @@
+//! Standard output, standard error and the exit code.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+
+use anstream::ColorChoice;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use super::Global;
+use crate::report::safe::inert;
+
+pub(super) struct Console {
+    quiet: bool,
+    exit_code: AtomicU8,
+    output_closed: AtomicBool,
+}
+
+impl Console {
+    pub fn new(global: &Global) -> Self {
+        match global.color {
+            clap::ColorChoice::Auto => ColorChoice::Auto,
+            clap::ColorChoice::Always => ColorChoice::Always,
+            clap::ColorChoice::Never => ColorChoice::Never,
+        }
+        .write_global();
+        Self { quiet: global.quiet, exit_code: AtomicU8::new(0), output_closed: AtomicBool::new(false) }
+    }
+
+    fn output(&self, mut stream: impl Write, bytes: &[u8]) {
+        if self.output_closed.load(Relaxed) {
+            return;
+        }
+        if let Err(error) = stream.write_all(bytes).and_then(|()| stream.flush()) {
+            self.output_closed.store(true, Relaxed);
+            // A reader such as `head` has all that it wants.
+            if error.kind() != ErrorKind::BrokenPipe {
+                self.error(format_args!("cannot write the output: {error}"));
+            }
+        }
+    }
+
+    /// A result that may hold colours.
+    pub fn print(&self, text: &str) {
+        match anstream::AutoStream::choice(&io::stdout()) {
+            ColorChoice::Never => self.raw(anstream::adapter::strip_str(text).to_string().as_bytes()),
+            _ => self.output(anstream::stdout().lock(), text.as_bytes()),
+        }
+    }
+
+    pub fn raw(&self, bytes: &[u8]) {
+        self.output(io::stdout().lock(), bytes);
+    }
+
+    /// MSBuild knows this shape, so errors and warnings reach the Error List.
+    fn say(&self, level: &str, message: impl Display) {
+        let _ = io::stderr().write_all(format!("postlink: {level}: {}\n", inert(&message.to_string())).as_bytes());
+    }
+
+    /// The job, or a part of it, could not be done.
+    pub fn error(&self, message: impl Display) {
+        self.say("error", message);
+        self.exit_code.fetch_max(2, Relaxed);
+    }
+
+    pub fn errors(&self, errors: impl IntoIterator<Item = impl Display>) {
+        errors.into_iter().for_each(|error| self.error(error));
+    }
+
+    pub fn warning(&self, message: impl Display) {
+        self.say("warning", message);
+    }
+
+    pub fn note(&self, message: impl Display) {
+        if !self.quiet {
+            self.say("note", message);
+        }
+    }
+
+    /// Records whether the answer is no.
+    pub fn no_if(&self, no: bool) {
+        self.exit_code.fetch_max(no.into(), Relaxed);
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        self.exit_code.load(Relaxed).into()
+    }
+
+    /// Shows only on a terminal, and goes when it is dropped.
+    pub fn progress(&self, doing: &'static str, steps: usize) -> ProgressBar {
+        let bar = if self.quiet { ProgressBar::hidden() } else { ProgressBar::new(steps as u64) };
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}")
+            .unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = bar.with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear);
+        bar.tick();
+        bar
+    }
+}

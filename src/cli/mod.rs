@@ -1,0 +1,121 @@
+//! Arguments, settings, progress and exit codes. This is the only place that prints.
+
+mod bases;
+mod cargo;
+mod console;
+mod context;
+mod explain;
+mod gdb;
+mod init;
+mod inputs;
+mod resolve;
+mod settings;
+mod signals;
+mod step;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use cargo::cargo_main;
+
+use crate::error::{Error, Result};
+use console::Console;
+use context::{Context, Global};
+
+/// The step after the linker: checks link settings, rebases DLLs, archives symbols and resolves crashes
+#[derive(Parser)]
+#[command(
+    name = "postlink",
+    version,
+    after_help = "Exit codes: 0 all is well, 1 the answer is no, 2 the job could not be done."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// The whole step: rebase (with --rebase), check, archive
+    Run(step::Run),
+    /// Check link settings and base collisions; writes nothing
+    Check(step::Check),
+    /// Draw the address space, and propose bases
+    Bases(bases::Bases),
+    /// Move DLLs to their planned bases, in place
+    Rebase(step::Rebase),
+    /// Put one symbol database per build into the store
+    Archive(step::Archive),
+    /// Turn an address, a crash report or a minidump into function, file and line
+    Resolve(resolve::Resolve),
+    /// Look after the symbol store
+    #[command(subcommand)]
+    Store(store::Store),
+    /// Print gdb commands that load shared libraries' symbols at the right addresses
+    Gdb(gdb::Gdb),
+    /// Write the settings and the build hook for the project in this folder
+    Init(init::Init),
+    /// Say why a rule exists, and how to meet it
+    Explain(explain::Explain),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn dispatch(Arguments { command, global }: Arguments, console: &Console) -> Result<()> {
+    let context = || Context::new(&global, console, None);
+    match command {
+        Command::Run(command) => command.run(&context()?),
+        Command::Check(command) => command.run(&context()?),
+        Command::Bases(command) => command.run(&context()?),
+        Command::Rebase(command) => command.run(&context()?),
+        Command::Archive(command) => command.run(&context()?),
+        Command::Resolve(command) => command.run(&context()?),
+        Command::Store(command) => command.run(&context()?),
+        Command::Gdb(command) => command.run(&context()?),
+        Command::Init(command) => command.run(console),
+        Command::Explain(command) => command.run(console),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "postlink", &mut script);
+            console.raw(&script);
+            Ok(())
+        }
+    }
+}
+
+/// Runs a command, and turns all that it reported into the exit code.
+fn execute(global: &Global, command: impl FnOnce(&Console) -> Result<()>) -> ExitCode {
+    let console = Console::new(global);
+    signals::install();
+    let run = || {
+        if let Some(jobs) = global.jobs {
+            rayon::ThreadPoolBuilder::new().num_threads(jobs.into()).build_global().map_err(Error::new)?;
+        }
+        command(&console)
+    };
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(run)) {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => console.error(error),
+        Err(_) => console.error(format_args!(
+            "a fault in postlink stopped the command; please report it with the inputs ({})",
+            signals::last_panic()
+        )),
+    }
+    console.exit_code()
+}
+
+/// Runs the `postlink` command with the process's arguments.
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse_from(inputs::arguments());
+    execute(&arguments.global.clone(), |console| dispatch(arguments, console))
+}
+
+#[cfg(test)]
+#[test]
+fn the_arguments_are_consistent() {
+    Arguments::command().debug_assert();
+}
