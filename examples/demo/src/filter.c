@@ -1,5 +1,5 @@
 /* Sharpens a row of pixels, and crashes when it is given no kernel. */
-static volatile int calls;
+static int calls, *volatile counter = &calls;
 
 static __forceinline int weigh(const volatile int *kernel, int pixel) {
     return *kernel * pixel; /* step: weigh */
@@ -14,7 +14,7 @@ __declspec(noinline) static int sharpen(const int *row, int width, const int *ke
 
 __declspec(dllexport) int filter_row(const int *row, int width, const int *kernel) {
     int sum = sharpen(row, width, kernel); /* step: filter_row */
-    calls++;
+    ++*counter;
     return sum;
 }
 

@@ -2,14 +2,14 @@
 __declspec(dllimport) int decode_pixel(int value);
 __declspec(dllimport) int filter_row(const int *row, int width, const int *kernel);
 
-static volatile int rows;
+static int rows, *volatile counter = &rows;
 
 __declspec(noinline) static int draw_row(int y, const int *kernel) {
     int row[8];
     for (int x = 0; x < 8; x++)
         row[x] = decode_pixel(x + y);
     int sum = filter_row(row, 8, kernel); /* step: draw_row */
-    rows++;
+    ++*counter;
     return sum;
 }
 

@@ -129,10 +129,11 @@ pub(crate) fn read(text: &str) -> Reading {
     let mut reports = signature::read(text);
     let signed = !reports.is_empty();
     let mut others = stack::read(text);
-    if others.is_empty() {
+    let has_stack = !others.is_empty();
+    if !has_stack {
         others = sentence::read(text, !signed);
     }
-    if !signed && others.len() <= 1 {
+    if !signed && !has_stack && others.len() <= 1 {
         let mentions = stack::mentions(text);
         match others.first_mut() {
             None if mentions.len() == query::lines(text).len() => {}

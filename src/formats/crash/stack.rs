@@ -52,9 +52,10 @@ fn without_repeats(mut sites: Vec<Site>) -> Vec<Site> {
     sites
 }
 
+/// Wine breaks a frame's line wherever it complains of an argument that it cannot read.
 fn wine(text: &str) -> Vec<Site> {
     let layout = pattern!(
-        r"^[> \t]*(?:=>)?(?<number>\d+) (?<address>0xHEX+) (?:[^\r\n]* )?in (?<module>[^()\r\n]+?)(?: \(\+(?<offset>0xHEX+)\))? \((?<frame>(?:0x)?HEX+)\)[ \t]*$"
+        r"^[> \t]*(?:=>)?(?<number>\d+) (?<address>0xHEX+) (?:[^\r\n]*(?:\r?\n[^\s=>0][^\r\n]*){0,9}? )?in (?<module>[^()\r\n]+?)(?: \(\+(?<offset>0xHEX+)\))? \((?<frame>(?:0x)?HEX+)\)[ \t]*$"
     );
     let mut sites = frames(text, layout, false);
     // Wine gives each inlined call a line, with the same address and frame.

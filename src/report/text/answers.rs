@@ -118,7 +118,13 @@ fn answer(page: &mut Page, answer: &Answer, build_is_new: bool) {
         };
         page.styled(FAINT, format!("    build: {}{proofs}", build(found)));
     }
-    answer.assumptions.iter().for_each(|assumption| page.styled(DOUBTFUL, format!("    note: {assumption}")));
+    // What is assumed about a whole module is said once in a stack.
+    let is_told = |assumption: &str| {
+        is_caller && !build_is_new && answer.module.as_ref().is_some_and(|module| assumption.contains(module))
+    };
+    for assumption in answer.assumptions.iter().filter(|assumption| !is_told(assumption)) {
+        page.styled(DOUBTFUL, format!("    note: {assumption}"));
+    }
     if let Some(source) = answer.source.as_ref().filter(|_| !is_caller) {
         excerpt(page, source, answer.frames.first().and_then(|frame| frame.line));
     }

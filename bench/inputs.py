@@ -1,0 +1,52 @@
+"""Where the benchmark's programs and inputs are. bench/run.sh puts them there."""
+
+import os
+import random
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import pefile
+
+LAB: Path = Path(os.environ["LAB"])
+WORKLOADS: Path = LAB / "workloads"
+RELEASE: Path = Path(__file__).resolve().parent.parent / "target/release"
+POSTLINK: Path = RELEASE / "postlink"
+SYMCACHE: Path = LAB / "symcache/release/symcache-driver"
+DUMP_SYMS: Path = LAB / "dump_syms/bin/dump_syms"
+
+LARGE: dict[str, Path] = {
+    "python312": WORKLOADS / "python/python312.dll",
+    "libcrypto": WORKLOADS / "openssl/Library/bin/libcrypto-4-x64.dll",
+    "rustc_driver": WORKLOADS / "rust/Library/bin/rustc_driver-029f9378fe20754b.dll",
+}
+
+Command = list[Any]
+
+
+def output(command: Command, stdin: str = "") -> str:
+    """Exit code 1 is an answer: some address is padding, or a rule fails."""
+    done = subprocess.run(command, input=stdin, capture_output=True, text=True, errors="replace", check=False)
+    if done.returncode not in (0, 1) or not done.stdout and done.returncode:
+        raise RuntimeError(f"{command}: {done.stderr}")
+    return done.stdout
+
+
+def code_ranges(binary: Path) -> list[range]:
+    with binary.open("rb") as file:
+        is_pe = file.read(2) == b"MZ"
+    if is_pe:
+        code = [section for section in pefile.PE(binary, fast_load=True).sections if section.IMAGE_SCN_MEM_EXECUTE]
+        return [range(section.VirtualAddress, section.VirtualAddress + section.Misc_VirtualSize) for section in code]
+    rows = [row.split() for row in output(["llvm-objdump-19", "-h", binary]).splitlines() if "TEXT" in row]
+    return [range(int(row[3], 16), int(row[3], 16) + int(row[2], 16)) for row in rows]
+
+
+def addresses(binary: Path, count: int) -> list[int]:
+    """Seeded, and spread evenly over the code, padding included."""
+    ranges, generator = code_ranges(binary), random.Random(1)
+    return [generator.choice(code) for code in generator.choices(ranges, [len(code) for code in ranges], k=count)]
+
+
+def as_lines(rvas: list[int]) -> str:
+    return "".join(f"{rva:#x}\n" for rva in rvas)

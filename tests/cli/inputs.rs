@@ -1,0 +1,87 @@
+//! Finding modules, and refusing what is none.
+
+use crate::common::{Sandbox, demo_stack, utf16};
+
+#[test]
+fn the_store_answers_after_the_originals_are_gone() {
+    let demo = Sandbox::demo();
+    demo.run("check bin").exits(1).says("PL2001");
+    let ran = demo.json("run --rebase bin").exits(0).says("must outlive the build folder");
+    assert_eq!((ran.list("rebased").len(), ran.list("archived").len()), (3, 4));
+    demo.remove("bin");
+    for report in ["dialog.txt", "event.txt"] {
+        assert_eq!(demo.json(&format!("resolve crashes/{report}")).exits(0).stack(), demo_stack()[..2]);
+    }
+    assert_eq!(demo.json("resolve crashes/viewer.dmp").exits(0).stack(), demo_stack());
+}
+
+#[test]
+fn a_bad_input_is_named_and_the_others_are_still_done() {
+    let demo = Sandbox::demo();
+    demo.write("bad/empty.dll", "");
+    demo.write("bad/text.dll", "hello");
+    demo.write("bad/lfs.pdb", "version https://git-lfs.github.com/spec/v1\n");
+    demo.write("bad/cut.dll", &demo.read("bin/codec.dll")[..1100]);
+    demo.write("bad/cut.pdb", &demo.read("bin/codec.pdb")[..9000]);
+    demo.write("bad/cut.map", &demo.read("bin/codec.map")[..200]);
+    for (file, cause) in [
+        ("missing.dll", "no such file"),
+        ("empty.dll", "is empty"),
+        ("text.dll", "not a Windows or ELF binary"),
+        ("lfs.pdb", "git lfs pull"),
+        ("cut.dll", "truncated"),
+        ("cut.pdb", "truncated"),
+        ("cut.map", "copy the whole file"),
+        ("*.ocx", "no file matches"),
+    ] {
+        let ran = demo.json(&format!("run bad/{file} bin/filter.dll")).exits(2).says(file).says(cause);
+        assert_eq!(ran.list("archived").len(), 1, "{ran}");
+    }
+}
+
+#[test]
+fn binaries_are_known_by_content_and_paired_in_any_case() {
+    let demo = Sandbox::demo();
+    demo.copy("bin/codec.dll", "out dir/模块/Codec.node");
+    demo.copy("bin/codec.pdb", "out dir/模块/CODEC.PDB");
+    demo.write("out dir/模块/codec.MAP", utf16(&demo.text("bin/codec.map").replace('\n', "\r\n")));
+    for path in ["'out dir'", "'out dir/*/*.NODE'"] {
+        let ran = demo.json(&format!("check {path}")).exits(0);
+        assert_eq!([ran.verdict("Codec.node", "PL1001"), ran.verdict("Codec.node", "PL1005")], ["pass", "pass"]);
+    }
+}
+
+#[test]
+fn symbols_are_found_in_a_named_folder() {
+    let demo = Sandbox::demo();
+    demo.copy("bin/codec.dll", "package/codec.dll");
+    assert_eq!(demo.json("check package/codec.dll").exits(1).verdict("codec.dll", "PL1002"), "fail error");
+    assert_eq!(demo.json("check package").exits(0).says("third-party").verdict("codec.dll", "PL1002"), "fail warning");
+    assert_eq!(demo.json("check package --symbols bin").exits(0).verdict("codec.dll", "PL1002"), "pass");
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("long.map", " Preferred load address is 00400000\n".to_owned() + &"x".repeat(2 << 20));
+    sandbox.run("check long.map").exits(2).says("longer than the limit");
+    let row = "0x1 ".repeat(5 << 20);
+    sandbox.write("bases.txt", row);
+    sandbox.copy(crate::common::in_repository("examples/demo/bin/codec.dll"), "codec.dll");
+    sandbox.run("rebase codec.dll").exits(2).says("larger than the limit of 16 MiB");
+}
+
+#[test]
+fn names_cannot_act_on_a_terminal_or_forge_a_build_error() {
+    let demo = Sandbox::demo();
+    let map = demo.text("bin/codec.map").replace("_widen", "x\u{1b}[2J\u{9b}:error:##[error]");
+    demo.write("odd/codec.map", map.replace(" codec\n", " ../../a : error PL1: \u{7}\n"));
+    demo.run("archive odd/codec.map").exits(0);
+    for command in ["resolve 0x10001030", "resolve 0x10001030 --format tsv", "store list", "resolve --symbol *"] {
+        let ran = demo.run(command).exits(0).never_says("\u{1b}").never_says("\u{9b}").never_says("\u{7}");
+        if !command.contains("tsv") {
+            ran.never_says(": error").never_says(":error:").never_says("##[error]");
+        }
+    }
+    assert!(demo.files(".postlink").keys().all(|path| path.starts_with("store/builds")));
+}

@@ -1,0 +1,17 @@
+//! The command line, on the committed demo. These tests need only Rust, and run on Windows too.
+
+mod bases;
+mod check;
+#[path = "../common/mod.rs"]
+mod common;
+mod corpus;
+mod inputs;
+mod manual;
+mod rebase;
+mod resolve;
+mod settings;
+mod store;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;

@@ -1,0 +1,94 @@
+//! Moving DLLs, and refusing to.
+
+use std::fs;
+
+use crate::common::{POSTLINK, Sandbox, pe};
+
+#[test]
+fn a_second_run_touches_nothing_and_the_way_back_restores_every_byte() {
+    let demo = Sandbox::demo();
+    let original = demo.read("bin/codec.dll");
+    demo.run("rebase bin").exits(0);
+    let times =
+        || ["bin/codec.dll", "bases.txt"].map(|file| fs::metadata(demo.path(file)).unwrap().modified().unwrap());
+    let before = times();
+    demo.run("rebase bin").exits(0).says("3 already in place");
+    assert_eq!(times(), before);
+    assert_ne!(demo.read("bin/codec.dll"), original);
+    demo.run("rebase bin/codec.dll --base 0x10000000").exits(0);
+    assert_eq!(demo.read("bin/codec.dll"), original);
+}
+
+#[test]
+fn the_map_from_the_old_base_still_resolves() {
+    let demo = Sandbox::demo();
+    demo.remove("bin/filter.pdb");
+    demo.run("rebase bin").exits(0);
+    assert_eq!(demo.json("resolve --in bin 0x61001060").exits(0).first()["symbol"], "_sharpen");
+}
+
+#[test]
+fn what_cannot_be_moved_safely_is_left_untouched() {
+    const RELOCATIONS: usize = 5;
+    fn first_relocation(image: &mut [u8]) -> &mut [u8] {
+        let table = pe::directory(image, RELOCATIONS);
+        &mut image[table..]
+    }
+    let cases: [(fn(&mut Vec<u8>), &str); 8] = [
+        (|image| pe::set(image, pe::DIRECTORIES + 4 * 8, &[0, 4, 0, 0, 8]), "rebase before signing"),
+        (|image| pe::set(image, pe::CHARACTERISTICS, &[3]), "/FIXED:NO"),
+        (|image| pe::set(image, pe::DIRECTORIES + RELOCATIONS * 8, &[0; 8]), "no relocations"),
+        (|image| pe::set(image, pe::SUBSYSTEM, &[1]), "driver"),
+        (|image| pe::set(image, pe::CHARACTERISTICS, &[2, 1]), "EXE"),
+        (|image| first_relocation(image)[9] = 0x90, "unknown type 9"),
+        (|image| first_relocation(image)[2] = 0x70, "outside the file"),
+        (|image| first_relocation(image)[4] = 3, "damaged"),
+    ];
+    for (change, reason) in cases {
+        let demo = Sandbox::demo();
+        demo.edit("bin/codec.dll", change);
+        let before = demo.files("bin");
+        assert_eq!(demo.json("rebase bin/codec.dll").exits(1).says(reason).list("rebased")[0]["action"], "refused");
+        assert!(demo.files("bin") == before);
+    }
+}
+
+#[test]
+fn a_dll_that_others_are_bound_to_stays() {
+    let demo = Sandbox::demo();
+    demo.edit("bin/viewer.exe", |image| {
+        let render_import = pe::directory(image, 1);
+        image[render_import + 4] = 1;
+    });
+    demo.run("rebase bin").exits(1).says("rebase first, then bind").says("Rebased 2 DLLs, 1 refused");
+}
+
+#[test]
+fn a_read_only_dll_stays() {
+    let demo = Sandbox::demo();
+    let mut permissions = fs::metadata(demo.path("bin/codec.dll")).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(demo.path("bin/codec.dll"), permissions).unwrap();
+    demo.run("rebase bin/codec.dll").exits(1).says("make it writable");
+}
+
+#[test]
+fn a_kill_at_any_moment_leaves_each_dll_wholly_old_or_wholly_new() {
+    let demo = Sandbox::demo();
+    demo.edit("bin/codec.dll", |image| image.resize(1 << 20, 7));
+    let old = demo.read("bin/codec.dll");
+    let names: Vec<String> = (0..12).map(|number| format!("out/acme{number}.dll")).collect();
+    let reset = || names.iter().for_each(|name| demo.write(name, &old));
+    reset();
+    let started = std::time::Instant::now();
+    demo.run("rebase out").exits(0);
+    let (whole_run, new) = (started.elapsed(), names.iter().map(|name| demo.read(name)).collect::<Vec<_>>());
+    for step in 0..20 {
+        reset();
+        let mut child = demo.command(POSTLINK, "rebase out").spawn().unwrap();
+        std::thread::sleep(whole_run * step / 20);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(names.iter().zip(&new).all(|(name, new)| [&old, new].contains(&&demo.read(name))));
+    }
+    assert_eq!(demo.json("rebase out").exits(0).list("rebased").len(), names.len());
+}

@@ -1,0 +1,198 @@
+//! The store loses nothing, and never answers from damage.
+
+use crate::common::{POSTLINK, Ran, Sandbox, demo_stack, in_repository};
+
+/// A map of its own build of `name`, in which the first function is called `build<number>`.
+fn map(demo: &Sandbox, name: &str, number: u32) -> String {
+    let text = demo.text("bin/codec.map").replace("6955b900", &format!("{:08x}", 0x5000_0000 + number));
+    let path = format!("maps/{name}{number}.map");
+    demo.write(
+        &path,
+        text.replace("_decode_pixel", &format!("_build{number}")).replace(" codec\n", &format!(" {name}\n")),
+    );
+    path
+}
+
+fn count(demo: &Sandbox, options: &str) -> usize {
+    demo.json(&format!("store list {options}")).exits(0).list("builds").len()
+}
+
+#[test]
+fn the_same_build_adds_nothing_and_gives_the_same_bytes_anywhere() {
+    let demo = Sandbox::demo();
+    demo.run("archive bin --store a").exits(0);
+    let first = demo.files("a");
+    demo.run("archive bin --store a").exits(0).says("4 already in the store");
+    assert!(demo.files("a") == first);
+
+    demo.copy("bin", "elsewhere");
+    demo.run("run --rebase elsewhere --store b --jobs 1").exits(0);
+    let databases =
+        |store| demo.files(store).into_iter().filter(|(path, _)| path.extension().unwrap_or_default() == "pldb");
+    assert!(databases("a").count() == 4 && databases("a").eq(databases("b")));
+}
+
+#[test]
+fn better_symbols_are_used_and_nothing_is_overwritten() {
+    for poorer in ["bin/filter.map", "bin/filter.pdb"] {
+        let demo = Sandbox::demo();
+        demo.run(&format!("archive {poorer} --store s")).exits(0);
+        let before = demo.files("s");
+        demo.run("archive bin/filter.dll --store s").exits(0);
+        assert!(before.iter().all(|(path, bytes)| demo.files("s").get(path) == Some(bytes)));
+        assert_eq!(count(&demo, "--store s"), 1);
+        assert_eq!(demo.json("resolve --store s crashes/event.txt").exits(0).stack(), demo_stack()[..2]);
+    }
+}
+
+#[test]
+fn two_builds_with_one_name_and_timestamp_are_both_kept() {
+    let demo = Sandbox::demo();
+    demo.copy("bin/render.dll", "other/filter.dll");
+    demo.run("archive bin/filter.dll other/filter.dll --symbols bin").exits(0);
+    let answer = demo.json("resolve crashes/event.txt").exits(1).first();
+    assert!(answer["status"] == "ambiguous" && answer["candidates"].as_array().unwrap().len() == 2, "{answer}");
+}
+
+#[test]
+fn sixteen_processes_lose_nothing() {
+    let demo = Sandbox::demo();
+    let start = |number| {
+        demo.command(POSTLINK, &format!("archive bin {} --release r{number}", map(&demo, "m", number))).spawn()
+    };
+    for child in (0..16).map(start).collect::<Vec<_>>() {
+        Ran::from(String::new(), child.unwrap().wait_with_output().unwrap()).exits(0);
+    }
+    demo.run("store verify").exits(0).says("Verified 20 databases");
+    (0..16).for_each(|number| assert_eq!(count(&demo, &format!("--release r{number}")), 5));
+}
+
+#[test]
+fn kills_at_random_moments_leave_it_sound() {
+    let demo = Sandbox::demo();
+    (0..30).for_each(|number| drop(map(&demo, "m", number)));
+    let started = std::time::Instant::now();
+    demo.run("archive bin maps --store timing").exits(0);
+    let (whole_run, mut random) = (started.elapsed(), fastrand::Rng::with_seed(5));
+    for round in 0..15 {
+        demo.write(format!("s{}/.keep", round / 3), "");
+        let store = format!("--store s{}", round / 3);
+        let mut child =
+            demo.command(POSTLINK, &format!("archive bin maps --release r{round} {store}")).spawn().unwrap();
+        std::thread::sleep(whole_run.mul_f64(random.f64()));
+        child.kill().and_then(|()| child.wait()).unwrap();
+        demo.run(&format!("store verify {store}")).exits(0);
+    }
+    demo.run("archive bin maps --store s0").exits(0);
+    assert_eq!(count(&demo, "--store s0"), 34);
+}
+
+#[test]
+fn any_flipped_byte_is_caught_and_never_answered_from() {
+    let demo = Sandbox::demo();
+    demo.run("archive bin/filter.dll --store s").exits(0);
+    for (path, bytes) in demo.files("s") {
+        let path = demo.path("s").join(path);
+        for at in 0..bytes.len() {
+            let mut damaged = bytes.clone();
+            damaged[at] ^= 1 << (at % 8);
+            demo.write(&path, damaged);
+            assert!(postlink::Database::open(&path).is_err());
+            // Starting a process for every byte would be slow.
+            if at % 97 == 0 {
+                demo.run("store verify --store s").exits(1).says("damaged");
+                let is_database = path.extension().unwrap() == "pldb";
+                assert!(
+                    !is_database || demo.json("resolve --store s crashes/event.txt").says("damaged").stack().is_empty()
+                );
+            }
+        }
+        demo.write(&path, bytes);
+    }
+    demo.run("store verify --store s").exits(0);
+}
+
+#[test]
+fn archiving_again_repairs_a_damaged_or_missing_database() {
+    let demo = Sandbox::demo();
+    let path = demo.json("archive bin/filter.dll").list("archived")[0]["database"].as_str().unwrap().to_owned();
+    demo.remove(&path);
+    demo.run("store verify").exits(1).says("now missing");
+    demo.write(&path, "junk");
+    demo.run("archive bin/filter.dll").exits(0);
+    demo.run("store verify").exits(0);
+}
+
+#[test]
+fn two_stores_merge_by_copying() {
+    let demo = Sandbox::demo();
+    for number in [1, 2] {
+        demo.run(&format!("archive bin {} --store s{number} --release r{number}", map(&demo, "m", number))).exits(0);
+    }
+    demo.copy("s2", "s1");
+    demo.run("store verify --store s1").exits(0);
+    for number in [1, 2] {
+        demo.run(&format!("resolve --store s1 --release r{number} m.dll+0x1000"))
+            .exits(0)
+            .says(&format!("build{number}"));
+    }
+}
+
+#[test]
+fn pruning_needs_yes_and_spares_releases_that_are_not_named() {
+    let demo = Sandbox::demo();
+    for (number, label) in [(1, "--release 1.0"), (1, "--release 1.1"), (2, ""), (3, ""), (4, "")] {
+        demo.run(&format!("archive {} {label}", map(&demo, "m", number))).exits(0);
+    }
+    demo.run("store prune --yes").exits(2);
+    let left = |options| {
+        demo.run(&format!("store prune {options}")).exits(0);
+        count(&demo, "")
+    };
+    assert_eq!([left("--keep 1"), left("--older-than 1d --yes"), left("--keep 1 --yes")], [4, 4, 2]);
+    demo.run("resolve m.dll+0x1000").exits(1).says("build1").says("build4");
+    assert_eq!(
+        [count(&demo, "--since 1d"), count(&demo, "--before 2020-01-01"), count(&demo, "--module x.dll")],
+        [2, 0, 0]
+    );
+    assert_eq!([left("--older-than 0d --yes"), left("--release 1.0 --yes")], [1, 1]);
+    assert_eq!(left("--release 1.0 --release 1.1 --yes"), 0);
+}
+
+#[test]
+fn a_release_in_the_default_store_draws_a_warning() {
+    let demo = Sandbox::demo();
+    demo.run("archive bin --release 1").says("a clean checkout wipes");
+    demo.run("archive bin --release 1 --store kept").never_says("warning");
+}
+
+/// The fixture was written by the first release, and is never to be made again.
+#[test]
+fn a_store_of_format_1_opens_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(in_repository("tests/data/format-1"), "");
+    sandbox.run("store verify --store store").exits(0).says("Verified 10 databases");
+    assert_eq!(count(&sandbox, "--store store --release 1.0"), 8);
+    let stack = ["weigh filter.c:5", "sharpen filter.c:11", "filter_row filter.c:16", "draw_row render.c:11"];
+    for dump in ["x86.dmp", "x64.dmp"] {
+        assert_eq!(sandbox.json(&format!("resolve --store store {dump}")).exits(0).stack()[..4], stack);
+    }
+    sandbox.run("resolve --store store 0x0044a093").exits(0).says("DemoView.cpp:536");
+    sandbox.run("resolve --store store libcodec.so!decode_pixel").exits(0).says("codec.c:6");
+}
+
+#[test]
+fn the_library_reads_a_database() {
+    let demo = Sandbox::demo();
+    let archived = demo.json("archive bin/filter.dll").list("archived");
+    let database = postlink::Database::open(demo.path(archived[0]["database"].as_str().unwrap())).unwrap();
+    let mut frames = postlink::Frames::default();
+    database.lookup(0x1060, &mut frames).unwrap();
+    let found: Vec<_> = frames.iter().map(|frame| (frame.function, frame.file.unwrap(), frame.line)).collect();
+    assert_eq!(
+        found,
+        [(&b"weigh"[..], &br"C:\demo\filter.c"[..], Some(5)), (b"_sharpen", br"C:\demo\filter.c", Some(11))]
+    );
+    database.lookup(0, &mut frames).unwrap();
+    assert_eq!(frames.iter().count(), 0);
+}
