@@ -78,6 +78,16 @@ pub(crate) fn plan(modules: &[Module], path: &Path, scheme: &Scheme, mode: Mode)
     Ok(plan)
 }
 
+/// The base file as a plan for these modules would leave it.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn plan_in_memory(modules: &[Module], mut file: BaseFile) -> Result<BaseFile> {
+    let path = Path::new("bases.txt");
+    let occupants = occupant::occupants(modules, path);
+    let claims = claim::claims(&occupants, &file, path);
+    plan::place(&occupants, claims, &mut file, &Scheme::new(None, None, None)?, false)?;
+    Ok(file)
+}
+
 /// For each module, its own slot in the base file and, if it is the only module, the slots of
 /// the DLLs that it can meet. `None` if there is no base file.
 pub(crate) fn reserved(modules: &[Module], path: &Path) -> Result<Option<Vec<(Option<Slot>, Vec<Slot>)>>> {

@@ -74,11 +74,12 @@ pub(super) fn add_lines(module: &Module, pe: Option<&Pe<'_>>, symbols: &mut Symb
     let mut files = FxHashMap::default();
     for (entry, function) in &chosen {
         for instruction in function.iter().flat_map(|function| &function.instructions) {
-            let (Some(path), Some(line)) = (&instruction.file, instruction.line) else { continue };
-            let file = match files.get(path) {
-                Some(&file) => file,
-                None => *files.entry(path).or_insert(symbols.add_file(path.as_bytes(), &[])?),
-            };
+            let Some(line) = instruction.line else { continue };
+            // An excerpt of a listing may not name its source.
+            if let Some(path) = instruction.file.as_ref().filter(|path| !files.contains_key(path)) {
+                files.insert(path, symbols.add_file(path.as_bytes(), &[])?);
+            }
+            let file = instruction.file.as_ref().map(|path| files[path]);
             symbols.listing_lines.push(LooseLine { address: entry + instruction.offset, file, line });
         }
     }

@@ -44,6 +44,14 @@ pub(crate) struct Options {
     pub listings: Vec<PathBuf>,
 }
 
+impl Default for Options {
+    fn default() -> Self {
+        let (release, module, load_base, rva, maps, all_threads, source_folders, listings) = Default::default();
+        let encoding = encoding_rs::UTF_8;
+        Self { release, module, load_base, rva, maps, all_threads, encoding, source_folders, listings }
+    }
+}
+
 pub(crate) struct Resolver<'a> {
     shelf: Shelf<'a>,
     options: Options,

@@ -90,7 +90,7 @@ pub(crate) struct Mark {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LooseLine {
     pub address: u32,
-    pub file: FileId,
+    pub file: Option<FileId>,
     pub line: u32,
 }
 
@@ -182,7 +182,7 @@ impl Symbols {
         let (files, scopes, spans) = (self.files.len() as u32, self.scopes.len() as u32, self.spans.len() as u32);
         let name = |name: Name| Name { at: name.at + text, ..name };
         let mark = |mark: Mark| Mark { name: name(mark.name), ..mark };
-        let line = |line: LooseLine| LooseLine { file: line.file.saturating_add(files), ..line };
+        let line = |line: LooseLine| LooseLine { file: line.file.map(|file| file.saturating_add(files)), ..line };
 
         self.files.extend(other.files.iter().map(|f| SourceFile { path: name(f.path), checksum: name(f.checksum) }));
         self.functions.extend(other.functions.into_iter().map(|f| Function {

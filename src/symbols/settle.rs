@@ -78,7 +78,7 @@ impl Symbols {
             let lines = lines.unwrap_or_default();
             let ends = lines.iter().skip(1).map(|next| next.address).chain([range.end]);
             for (line, end) in lines.iter().zip(ends) {
-                outline.locate(line.address..end, None, Some(line.file), line.line);
+                outline.locate(line.address..end, None, line.file, line.line);
             }
         }
         let count = self.functions.len();

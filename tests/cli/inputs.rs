@@ -85,3 +85,24 @@ fn names_cannot_act_on_a_terminal_or_forge_a_build_error() {
     }
     assert!(demo.files(".postlink").keys().all(|path| path.starts_with("store/builds")));
 }
+
+#[test]
+fn mutated_files_never_cost_a_byte_of_a_binary_or_of_the_store() {
+    let (demo, mut random) = (Sandbox::demo(), fastrand::Rng::with_seed(4));
+    demo.run("archive bin").exits(0);
+    let originals = ["filter.dll", "filter.pdb", "filter.map"].map(|name| (name, demo.read(format!("bin/{name}"))));
+    for round in 0..90 {
+        originals.iter().for_each(|(name, bytes)| demo.write(format!("odd/{name}"), bytes));
+        demo.edit(&format!("odd/{}", originals[round % 3].0), |bytes| {
+            let used: Vec<usize> = (0..bytes.len()).filter(|&at| bytes[at] != 0).collect();
+            (0..3).for_each(|_| bytes[used[random.usize(..used.len())]] = random.u8(..));
+        });
+        let before = demo.read("odd/filter.dll");
+        let ran = demo.json("run odd/filter.dll --base 0x61000000").never_says("a fault in postlink");
+        if let Some(dll) = ran.list("rebased").iter().find(|dll| dll["action"] == "rebased") {
+            demo.run(&format!("rebase odd/filter.dll --base {}", dll["old_base"].as_str().unwrap())).exits(0);
+        }
+        assert!(demo.read("odd/filter.dll") == before, "{ran}");
+    }
+    demo.run("store verify").exits(0);
+}

@@ -34,7 +34,7 @@ fn what_cannot_be_moved_safely_is_left_untouched() {
         let table = pe::directory(image, RELOCATIONS);
         &mut image[table..]
     }
-    let cases: [(fn(&mut Vec<u8>), &str); 8] = [
+    let cases: [(fn(&mut Vec<u8>), &str); 9] = [
         (|image| pe::set(image, pe::DIRECTORIES + 4 * 8, &[0, 4, 0, 0, 8]), "rebase before signing"),
         (|image| pe::set(image, pe::CHARACTERISTICS, &[3]), "/FIXED:NO"),
         (|image| pe::set(image, pe::DIRECTORIES + RELOCATIONS * 8, &[0; 8]), "no relocations"),
@@ -42,6 +42,7 @@ fn what_cannot_be_moved_safely_is_left_untouched() {
         (|image| pe::set(image, pe::CHARACTERISTICS, &[2, 1]), "EXE"),
         (|image| first_relocation(image)[9] = 0x90, "unknown type 9"),
         (|image| first_relocation(image)[2] = 0x70, "outside the file"),
+        (|image| first_relocation(image).copy_within(8..10, 10), "overlap"),
         (|image| first_relocation(image)[4] = 3, "damaged"),
     ];
     for (change, reason) in cases {

@@ -65,7 +65,7 @@ fn a_listing_gives_the_instruction_and_stands_in_for_lines() {
     sandbox.write("example/demo.map", map.split("Line numbers").next().unwrap());
     sandbox.run("resolve --in example/demo.map 0x0044a093").exits(0).never_says("536");
     sandbox.run("archive example --store s").exits(0);
-    sandbox.run("resolve --store s 0x0044a093").exits(0).says("DemoView.cpp:536");
+    sandbox.run("resolve --store s 0x0044a093").exits(0).says("+0x573 at line 536");
 
     sandbox.write("DemoView.asm", "?f@@YAXXZ PROC\n; 5 : f();\n\tpush ebp\n?f@@YAXXZ ENDP\n");
     sandbox.run("resolve --in example/demo.map --in DemoView.asm 0x0044a093").exits(2).says("/FAcs");
@@ -75,6 +75,8 @@ fn a_listing_gives_the_instruction_and_stands_in_for_lines() {
 fn an_x64_listing_with_run_on_instructions_is_read() {
     let sandbox = Sandbox::new();
     sandbox.copy(in_repository("tests/data/x64-listing"), "");
+    sandbox.run("archive .").exits(0);
+    sandbox.run("resolve 0x14000100b").exits(0).says("wide.c:4");
     sandbox.run("resolve --in . 0x14000100b").exits(0).says("wide.c:4").says("mov rax, 81985529216486895");
     sandbox.run("resolve --in . 0x14000100f").exits(0).says("wide.c:5").says("mov QWORD PTR [rcx], rax");
 }

@@ -9,7 +9,7 @@ from rattler.package_streaming import download_and_extract
 
 async def main(folder, package, platform=None):
     if platform:
-        found = await rattler.Gateway().query(["conda-forge"], [platform], [package], recursive=False)
+        found = await rattler.Gateway().query(["conda-forge"], [platform, "noarch"], [package], recursive=False)
         newest = max((record for records in found for record in records), key=lambda record: record.build_number)
         await download_and_extract(rattler.Client(), newest.url, folder)
     else:

@@ -28,7 +28,7 @@ python_tools() {
 # conda_install FOLDER PACKAGE [PLATFORM]: from conda-forge. With a platform, the one package is only unpacked.
 conda_install() {
     [ ! -e "$1/.complete" ] || return 0
-    rm -rf "$1"
+    rm -rf "$1" "$1.download" "$1.unused"
     if ! command -v micromamba >/dev/null; then
         pip install -q py-rattler && python tests/lab/conda_install.py "$@"
     elif [ $# = 2 ]; then
@@ -79,7 +79,7 @@ windows_target() {
     debian clang-19 lld-19 llvm-19 gcc-mingw-w64-x86-64-win32
     if [ ! -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then
         version=$(rustc -V | cut -d' ' -f2)
-        conda_install "$LAB/rust-std-$version" "rust-std-$target=$version" noarch
+        conda_install "$LAB/rust-std-$version" "rust-std-$target=$version" linux-64
         flags="--sysroot $LAB/rust-std-$version"
     fi
     if [ ! "$kit/bcryptprimitives.dll" -nt tests/lab/windows/runtime.c ]; then

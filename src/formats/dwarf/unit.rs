@@ -50,8 +50,7 @@ pub(super) fn read<'a>(units: &Units<'a>, unit: &Unit<'a>, base: Va, code: &[&Se
     reader.read_functions()?;
     // Assembly has lines but often no functions. The symbol table then names that code.
     let unused = reader.lines.iter().zip(&reader.used).filter(|(_, used)| !**used);
-    let loose =
-        unused.filter_map(|(line, _)| Some(LooseLine { address: line.code.start, file: line.file?, line: line.line }));
+    let loose = unused.map(|(line, _)| LooseLine { address: line.code.start, file: line.file, line: line.line });
     reader.symbols.loose_lines.extend(loose);
     Ok(reader.symbols)
 }

@@ -209,7 +209,7 @@ impl Reader<'_> {
             };
             self.hash.update(&(u64::from(line) << 32 | u64::from(address)).to_le_bytes());
             self.line_addresses.push(address);
-            self.lines.extend(self.file.map(|file| LooseLine { address, file, line }));
+            self.lines.extend(self.file.map(|file| LooseLine { address, file: Some(file), line }));
         }
     }
 

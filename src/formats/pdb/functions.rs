@@ -187,7 +187,11 @@ impl Reader {
         for (line, _) in
             lines.iter().zip(used).filter(|(line, used)| !used && context.owner_of(line.code.start) == Some(index))
         {
-            self.symbols.loose_lines.push(LooseLine { address: line.code.start, file: line.file, line: line.line });
+            self.symbols.loose_lines.push(LooseLine {
+                address: line.code.start,
+                file: Some(line.file),
+                line: line.line,
+            });
         }
         Ok(())
     }

@@ -21,6 +21,8 @@ pub(crate) struct Pe<'a> {
     directories: DataDirectories<'a>,
     /// Where the optional header starts in the file.
     optional_header: usize,
+    /// Where the section table ends.
+    headers_end: usize,
     wide: bool,
     machine_code: u16,
     characteristics: u16,
@@ -80,6 +82,7 @@ impl<'a> Pe<'a> {
             sections,
             directories,
             optional_header: start as usize + 24,
+            headers_end: offset as usize + sections.len() * 40,
             wide: headers.is_type_64(),
             machine_code: file.machine.get(LE).0,
             characteristics: file.characteristics.get(LE).0,

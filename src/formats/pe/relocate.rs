@@ -115,11 +115,18 @@ impl Pe<'_> {
                     );
                 };
                 let target = Cursor::at(self.bytes, offset as usize)?.take(kind.width())?.as_ptr_range();
-                if target.start < table_bytes.end && table_bytes.start < target.end {
-                    bail!("its relocation at {rva:#x} changes the relocation table itself; rebase before packing");
+                let in_table = target.start < table_bytes.end && table_bytes.start < target.end;
+                if in_table || (offset as usize) < self.headers_end {
+                    bail!("its relocation at {rva:#x} changes the headers or the table itself; rebase before packing");
                 }
                 fixups.push((offset as usize, kind));
             }
+        }
+        // Their order would matter, and loaders need not keep it.
+        fixups.sort_by_key(|&(offset, _)| offset);
+        if let Some([(offset, _), _]) = fixups.array_windows().find(|[(at, kind), (next, _)]| at + kind.width() > *next)
+        {
+            bail!("two of its relocations overlap at file offset {offset:#x}; link with /BASE at its planned base");
         }
         Ok(fixups)
     }

@@ -13,7 +13,8 @@ fn place(file: Option<&String>, line: Option<u32>) -> String {
     match (file, line) {
         (Some(file), Some(line)) => format!(" at {file}:{line}"),
         (Some(file), None) => format!(" in {file}"),
-        _ => String::new(),
+        (None, Some(line)) => format!(" at line {line}"),
+        (None, None) => String::new(),
     }
 }
 
@@ -84,7 +85,7 @@ fn answer(page: &mut Page, answer: &Answer, build_is_new: bool) {
         Some(reason) => {
             page.styled(if is_caller { FAINT } else { BAD }, format!("    {}: {reason}", answer.status.word()))
         }
-        None if !is_caller && answer.frames.iter().all(|frame| frame.file.is_none()) => {
+        None if !is_caller && answer.frames.iter().all(|frame| frame.file.is_none() && frame.line.is_none()) => {
             page.styled(FAINT, "    these symbols have no line here; a PDB, a map with /MAPINFO:LINES or a /FAcs listing would give it");
         }
         None => {}

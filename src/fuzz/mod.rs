@@ -1,0 +1,170 @@
+//! An entry point for each reader of outside bytes, for fuzz/run.sh and the mutation test.
+//! An error is a fine outcome; a panic or a hang is a finding.
+
+#[cfg(test)]
+mod mutations;
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::address::{Rva, Va};
+use crate::error::{Result, guarded};
+use crate::formats::base_file::BaseFile;
+use crate::formats::link::{Options, project, tlog};
+use crate::formats::pdb::Pdb;
+use crate::formats::pe::Pe;
+use crate::formats::unwind::{self, UnwindTable};
+use crate::formats::{crash, dwarf, elf, listing, map, proc_maps};
+use crate::module::{self, Module, Search};
+use crate::resolve::{self, Resolver, Shelf};
+use crate::symbols::Symbols;
+use crate::symdb::{self, Database, Frames, Meta};
+use crate::{bases, names, report};
+
+/// Feeds `bytes` to the reader that fuzz/seeds.txt calls `target`.
+pub fn feed(target: &str, bytes: &[u8]) {
+    let text = || String::from_utf8_lossy(bytes);
+    let _ = match target {
+        "map" => read_map(bytes),
+        "listing" => listing::read(&text()).map(|functions| functions.iter().for_each(|f| _ = f.instruction_at(9))),
+        "crash" => read_crash(&text()),
+        "link" => read_link(&text()),
+        "base-file" => read_base_file(bytes),
+        "pe" => read_pe(bytes),
+        "database" => Database::from_bytes(resealed(bytes)).and_then(|database| read_all_of(&database)),
+        "proc-maps" => read_proc_maps(&text()),
+        "pdb" => read_pdb(bytes),
+        "elf" => read_elf(bytes),
+        "minidump" => guarded("minidump", || resolver()?.walk_dump(bytes)).map(drop),
+        _ => panic!("there is no target {target}"),
+    };
+}
+
+/// Whatever a reader accepts must make a database that can be read in full.
+fn archive(mut symbols: Symbols, table: Option<UnwindTable>) -> Result<()> {
+    symbols.settle();
+    let database = Database::from_bytes(symdb::write(Meta::default(), &symbols, table)?);
+    database.and_then(|database| read_all_of(&database)).expect("a fresh database is sound");
+    Ok(())
+}
+
+fn read_all_of(database: &Database) -> Result<()> {
+    let (mut frames, mut budget) = (Frames::default(), 64_usize);
+    database.each_span(|code, levels| {
+        let outermost = &levels[levels.len() - 1];
+        database.aliases(database.function(outermost)?.entry)?;
+        if let Some(left) = budget.checked_sub(1) {
+            budget = left;
+            database.lookup(code.start, &mut frames)?;
+            database.unwind_at(Rva(code.start));
+            outermost.file.map(|number| database.file(number)).transpose()?;
+            names::undecorate(&String::from_utf8_lossy(&database.name(outermost.name)?), true);
+        }
+        Ok(())
+    })?;
+    for entry in database.unwind_entries().take(64) {
+        let (code, program) = entry?;
+        database.meta.unwind.map(|scheme| unwind::records(scheme, &code, program));
+    }
+    Ok(())
+}
+
+/// Mends the checksums, or no changed database would get past them.
+fn resealed(bytes: &[u8]) -> Vec<u8> {
+    let mut file = bytes.to_vec();
+    let mut mend = || {
+        let header = 16 + 20 * usize::from(*file.get(12)?);
+        let mut start = header + 8;
+        for entry in (16..header).step_by(20) {
+            let size = u32::from_le_bytes(*file.get(entry + 4..)?.first_chunk()?) as usize;
+            let checksum = xxh3_64(file.get(start..start + size)?);
+            file[entry + 12..entry + 20].copy_from_slice(&checksum.to_le_bytes());
+            start += size;
+        }
+        let checksum = xxh3_64(file.get(..header)?);
+        file.get_mut(header..header + 8).map(|field| field.copy_from_slice(&checksum.to_le_bytes()))
+    };
+    mend();
+    file
+}
+
+fn read_map(bytes: &[u8]) -> Result<()> {
+    let mut symbols = Symbols::default();
+    map::read(bytes, Some(&mut symbols))?;
+    archive(symbols, None)
+}
+
+fn read_link(text: &str) -> Result<()> {
+    Options::parse(text).opt_ref();
+    tlog::read(text);
+    project::read(text).map(drop)
+}
+
+fn read_base_file(bytes: &[u8]) -> Result<()> {
+    let file = bases::plan_in_memory(&DEMO, BaseFile::parse(bytes)?)?;
+    let again = BaseFile::parse(&file.to_bytes()).expect("a written base file can be read");
+    assert!(again.entries.iter().map(|entry| entry.slot()).eq(file.entries.iter().map(|entry| entry.slot())));
+    Ok(())
+}
+
+fn read_proc_maps(text: &str) -> Result<()> {
+    let code = elf::Segment { start: Rva(0x1000), file: 0x400..0x2000, code: true };
+    for file in proc_maps::read(text)? {
+        file.load_address(&[]);
+        file.load_address(std::slice::from_ref(&code));
+    }
+    Ok(())
+}
+
+fn read_pe(bytes: &[u8]) -> Result<()> {
+    let pe = Pe::parse(bytes)?;
+    let (facts, (extents, table)) = (pe.facts(), pe.unwind());
+    pe.export_names();
+    if let Ok(moved) = pe.rebased(Va(0x6123_0000)) {
+        let moved = Pe::parse(&moved).expect("a rebased image has its headers");
+        let there_and_back = moved.rebased(facts.base);
+        // The way there has already corrected a wrong checksum.
+        assert!(there_and_back.ok() == pe.rebased(facts.base).ok(), "a rebase can be undone");
+    }
+    pe.code_hash();
+    let mut symbols =
+        if facts.has_dwarf { dwarf::mingw_symbols(bytes, facts.base, &facts.sections)? } else { Symbols::default() };
+    symbols.extents = extents;
+    archive(symbols, table)
+}
+
+fn read_pdb(bytes: &[u8]) -> Result<()> {
+    let Some(pdb) = Pdb::open(Arc::new(bytes.to_vec()))? else { return Ok(()) };
+    let _ = (pdb.facts(), pdb.compile_commands());
+    archive(pdb.symbols(&[])?, pdb.frame_data().ok())
+}
+
+fn read_elf(bytes: &[u8]) -> Result<()> {
+    elf::build_id_in_head(bytes);
+    elf::facts(bytes)?.map_or(Ok(()), |facts| archive(elf::symbols(bytes, &facts)?, None))
+}
+
+static DEMO: LazyLock<Vec<Module>> = LazyLock::new(|| {
+    let folders = ["examples/demo/bin", "tests/data/worked-example"];
+    module::find(&folders.map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)), &Search::default()).modules
+});
+
+fn resolver() -> Result<&'static Resolver<'static>> {
+    static RESOLVER: LazyLock<Result<Resolver<'static>>> =
+        LazyLock::new(|| Ok(Resolver::new(Shelf::given(&DEMO)?, resolve::Options::default())));
+    RESOLVER.as_ref().map_err(Clone::clone)
+}
+
+fn read_crash(text: &str) -> Result<()> {
+    let (reading, resolver) = (crash::read(text), resolver()?);
+    crash::query(text);
+    for found in &reading.reports {
+        assert!(!report::text::answers(&resolver.report(found, &reading.process)).contains(['\r', '\u{7}']));
+    }
+    let sites = crash::every_address(text, &reading).into_iter();
+    let answers: Vec<_> = sites.map(|(site, _)| (site.at, resolver.site(&site, &reading.process))).collect();
+    report::text::annotated(text, &answers);
+    Ok(())
+}

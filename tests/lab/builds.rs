@@ -1,0 +1,88 @@
+//! Cargo, CMake and the release scripts.
+
+use crate::common::{Sandbox, pe};
+use crate::workshop;
+
+fn cargo_workspace(profile: &str) -> Sandbox {
+    let lab = Sandbox::new();
+    let workspace = "[workspace]\nmembers = ['my-app', 'plug-in']\nresolver = '3'\n\
+                     [workspace.metadata.postlink]\nstore = 'symbols'\nrebase = true\n";
+    lab.write("Cargo.toml", format!("{workspace}{profile}"));
+    let package = |name, version| format!("[package]\nname = '{name}'\nversion = '{version}'\nedition = '2024'\n");
+    lab.write("my-app/Cargo.toml", package("my-app", "1.2.0"));
+    lab.write("my-app/src/main.rs", "fn main() { println!(\"{}\", work(std::env::args().count())); }\n#[inline(never)]\nfn work(x: usize) -> usize { x * 77 }\n");
+    lab.write("plug-in/Cargo.toml", package("plug-in", "0.3.0") + "[lib]\ncrate-type = ['cdylib']\n");
+    lab.write("plug-in/src/lib.rs", "#[unsafe(no_mangle)]\npub extern \"C\" fn plug(x: u32) -> u32 { x * 55 }\n");
+    let script = "fn main() { if std::env::var(\"TARGET\").unwrap().contains(\"msvc\") { println!(\"cargo::rustc-link-arg=/MAP\") } }";
+    ["my-app", "plug-in"].iter().for_each(|folder| lab.write(format!("{folder}/build.rs"), script));
+    lab
+}
+
+const WINDOWS: &str = "cargo postlink --release --target x86_64-pc-windows-msvc --target-dir out";
+const LINES: &str = "[profile.release]\ndebug = 'line-tables-only'\n";
+
+#[test]
+fn cargo_postlink_archives_a_windows_workspace_and_the_rebase_lasts() {
+    let lab = cargo_workspace(LINES);
+    let ran = lab.shell(&format!("{WINDOWS} -- --format json"));
+    assert_eq!([ran.verdict("my-app.exe", "PL1001"), ran.verdict("plug_in.dll", "PL1001")], ["pass"; 2]);
+    lab.shell("cargo build --release --target x86_64-pc-windows-msvc --target-dir out");
+    assert_eq!(pe::get(&lab.read("out/x86_64-pc-windows-msvc/release/plug_in.dll"), pe::BASE - 4), 0x6500_0000);
+    lab.remove("out");
+    let resolve = |query| lab.json(&format!("resolve --store symbols {query}")).exits(0).stack();
+    assert_eq!(resolve("my-app!my_app::work --release 1.2.0"), ["my_app::work main.rs:3"]);
+    assert!(resolve("plug_in!plug --release 0.3.0")[0].ends_with("plug lib.rs:2"));
+}
+
+#[test]
+fn cargo_postlink_says_what_the_profile_lacks() {
+    for command in [WINDOWS, "cargo postlink --release --target-dir out"] {
+        cargo_workspace("").try_shell(command).exits(1).says("debug = \"line-tables-only\"");
+    }
+}
+
+#[test]
+fn cargo_postlink_works_on_linux() {
+    let lab = cargo_workspace(LINES);
+    lab.shell("cd my-app; cargo postlink --release --workspace --target-dir out").says("Archived 2 modules");
+    assert_eq!(lab.json("resolve --store symbols libplug_in.so!plug").exits(0).stack(), ["plug lib.rs:2"]);
+}
+
+#[test]
+fn the_cmake_module_runs_for_windows_and_linux() {
+    let windows = "-DCMAKE_SYSTEM_NAME=Windows -DCMAKE_C_COMPILER=clang-cl-19 -DCMAKE_LINKER=lld-link-19 \
+        -DCMAKE_AR=$(which llvm-lib-19) -DCMAKE_RC_COMPILER=llvm-rc-19 -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY \
+        -DCMAKE_C_STANDARD_LIBRARIES= '-DCMAKE_C_FLAGS=/GS- /Zl' '-DCMAKE_SHARED_LINKER_FLAGS=/nodefaultlib /entry:DllMain /MANIFEST:NO'";
+    let linux = "'-DCMAKE_C_FLAGS=-D__stdcall= \"-D__declspec(x)=\"'";
+    for (options, configuration, module) in
+        [(windows, "Release", "codec.dll"), (windows, "RelWithDebInfo", "codec.dll"), (linux, "Release", "libcodec.so")]
+    {
+        let lab = workshop();
+        lab.write(
+            "CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.18)\nproject(demo C)\ninclude(Postlink.cmake)\n\
+             add_library(codec SHARED codec.c)\npostlink(codec REBASE STRICT STORE \"my symbols\" RELEASE 2.0)\n",
+        );
+        lab.run("init").exits(0);
+        lab.shell(&format!("cmake -G Ninja -B out -DCMAKE_BUILD_TYPE={configuration} {options}; cmake --build out"));
+        assert_eq!(lab.path("bases.txt").exists(), module == "codec.dll");
+        lab.shell("cmake --build out").says("no work to do");
+        lab.run(&format!("resolve --store 'my symbols' --release 2.0 {module}!widen")).exits(0).says("codec.c:2");
+    }
+}
+
+#[test]
+fn both_release_scripts_gate_archive_and_check() {
+    for script in ["sh postlink-release.sh", "$PWSH -NoProfile -NonInteractive -File postlink-release.ps1"] {
+        let lab = Sandbox::demo();
+        lab.run("init --release-scripts").exits(0);
+        let release = || lab.try_shell(&format!("{script} bin '1.0 beta' 'the store'"));
+        release().exits(1).says("has no slot");
+        lab.run("bases --write bin").exits(0);
+        assert_ne!(lab.try_shell(&format!("{script} bin 1.0")).code, Some(0));
+        release().exits(0);
+        assert_eq!(lab.json("store list --store 'the store' --release '1.0 beta'").list("builds").len(), 4);
+        lab.remove("bin/codec.map");
+        release().exits(1).says("PL1001");
+    }
+}

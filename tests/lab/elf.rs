@@ -1,0 +1,76 @@
+//! ELF symbols, and Linux's crash reports.
+
+use crate::common::{Sandbox, in_repository, marked_line};
+use crate::workshop;
+
+fn true_stack(lab: &Sandbox) -> [String; 3] {
+    [("add", "add", "plugin.c"), ("gnu_work", "work", "plugin.c"), ("main", "main", "host.c")]
+        .map(|(function, mark, file)| format!("{function} {file}:{}", marked_line(&lab.text(file), mark)))
+}
+
+#[test]
+fn glibcs_backtrace_and_address_sanitizers_report_resolve() {
+    for options in ["", "-no-pie -Wno-unused-command-line-argument", "-fsanitize=address"] {
+        let lab = workshop();
+        lab.shell(&format!("bash -e linux.sh {options}; postlink archive build; rm -r build"));
+        lab.shell("! ASAN_OPTIONS=symbolize=0 device/host crash 2>report.txt");
+        assert_eq!(
+            lab.json("resolve report.txt").exits(0).stack()[..3],
+            true_stack(&lab),
+            "{}",
+            lab.text("report.txt")
+        );
+    }
+}
+
+#[test]
+fn an_absolute_address_resolves_with_the_maps() {
+    let lab = workshop();
+    lab.shell("bash -e linux.sh; postlink archive build; device/host maps >maps.txt 2>address.txt");
+    lab.run("resolve address.txt").exits(1);
+    let answer = lab.json("resolve --maps maps.txt address.txt").exits(0).first();
+    assert!(answer["symbol"] == "gnu_work" && answer["offset"] == "0x0", "{answer}");
+}
+
+#[test]
+fn every_kind_of_debug_information_is_archived() {
+    let split = "objcopy --only-keep-debug liba.so liba.so.debug; strip liba.so";
+    for (options, afterwards, line) in [
+        ("-gdwarf-4", "", "11"),
+        ("-gdwarf-5", "", "11"),
+        ("-g -gz=zlib", "", "11"),
+        ("-g", "objcopy --compress-debug-sections=zstd liba.so", "11"),
+        ("-g", split, "11"),
+        ("-g -Wl,--build-id=none", &format!("{split}; objcopy --add-gnu-debuglink=liba.so.debug liba.so"), "11"),
+        ("", "", "null"),
+    ] {
+        let lab = workshop();
+        lab.shell(&format!("gcc -shared -fPIC -DNAME=a {options} plugin.c -o liba.so\n{afterwards}"));
+        let ran = lab.json("run liba.so").exits(i32::from(line == "null"));
+        assert_eq!([ran.verdict("", "PL1003"), ran.verdict("", "PL2001")], ["not-applicable"; 2]);
+        let stack = lab.json("resolve liba.so!a_work").exits(0).stack();
+        assert!(stack[0].starts_with("a_work ") && stack[0].ends_with(line), "{options} {afterwards}: {stack:?}");
+    }
+}
+
+#[test]
+fn every_linux_form_holds() {
+    let lab = Sandbox::new();
+    lab.copy(in_repository("tests/data/crash-forms"), "forms");
+    lab.write("demo.s", ".text\n.globl work\n.type work,@function\nwork: .fill 0x200,1,0x90\n.size work,0x200\n");
+    let index = lab.text("forms/INDEX.tsv");
+    let files: Vec<&str> =
+        index.lines().filter(|row| row.contains("\tlibdemo.so\t")).filter_map(|row| row.split('\t').next()).collect();
+    assert_eq!(files.len(), 6);
+    let named_id = regex::Regex::new(r"libdemo.so.*(?:BuildId:|build-id) (\w+)").unwrap();
+    for file in files {
+        let id = named_id
+            .captures(&lab.text(format!("forms/{file}")))
+            .map_or("sha1".to_owned(), |id| format!("0x{}", &id[1]));
+        lab.shell(&format!(
+            "gcc -shared -nostdlib -Wl,--build-id={id} demo.s -o libdemo.so; postlink archive libdemo.so --store {file}"
+        ));
+        let answer = lab.json(&format!("resolve --store {file} forms/{file}")).exits(0).first();
+        assert!(answer["module"] == "libdemo.so" && answer["rva"] == "0x1139", "{file}: {answer}");
+    }
+}
