@@ -57,7 +57,11 @@ def compare(binary: Path, scratch: Path) -> bool:
     output([POSTLINK, "archive", store, binary])
     text = output([POSTLINK, "resolve", store, "--rva", "--format=tsv"], as_lines(rvas))
     ours, resolved = from_rows(text), {int(rva, 16) for rva in re.findall(r"^(\w+)\t.*\tresolved$", text, re.M)}
-    peers = [from_llvm(binary, rvas)]
+    peers, remarks = [], []
+    try:
+        peers.append(from_llvm(binary, rvas))
+    except RuntimeError:
+        remarks.append("llvm-symbolizer crashes on it")
     if binary.with_suffix(".pdb").exists():
         output([SYMCACHE, "convert", binary.with_suffix(".pdb"), scratch / "cache"])
         peers.append(from_rows(output([SYMCACHE, "print", scratch / "cache"], as_lines(rvas))))
@@ -69,14 +73,14 @@ def compare(binary: Path, scratch: Path) -> bool:
             kinds[kind_of_difference(ours[rva], theirs, rva in resolved)].append(rva)
     share = 100 - 100 * sum(map(len, kinds.values())) / COUNT
     with_lines = 100 * sum(ours[rva][0][1] > 0 for rva in sample) / COUNT
-    differences = "; ".join(f"{len(found)} {kind} (as at {found[0]:#x})" for kind, found in sorted(kinds.items()))
-    print(f"| {binary.parent.name}/{binary.name} | {with_lines:.1f}% | {share:.3f}% | {differences} |", flush=True)
+    remarks += [f"{len(found)} {kind} (as at {found[0]:#x})" for kind, found in sorted(kinds.items())]
+    print(f"| {binary.parent.name}/{binary.name} | {with_lines:.1f}% | {share:.3f}% | {'; '.join(remarks)} |", flush=True)
     return share >= 99.9
 
 
 def modules() -> list[Path]:
     small = [*WORKLOADS.glob("node-pty/prebuilds/win32-*/*"), *WORKLOADS.glob("debugpy/**/*_x86.*")]
-    with_pdb = [path for path in small if path.suffix != ".pdb" and path.with_suffix(".pdb").exists()]
+    with_pdb = [path for path in small if path.suffix in (".dll", ".exe", ".node") and path.with_suffix(".pdb").exists()]
     libc = Path(output(["gcc", "-print-file-name=libc.so.6"]).strip()).resolve()
     return [*LARGE.values(), *sorted(with_pdb), libc, POSTLINK]
 

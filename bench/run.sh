@@ -6,17 +6,13 @@ cd "$(dirname "$0")/.."
 . tests/lab/tools.sh
 
 debian llvm-19 libc6-dbg time
-command -v npm >/dev/null || debian npm
 python_tools
-wheels
+samples
 
 # Installing a conda package would rewrite paths inside its PDBs, so it is only unpacked.
 for package in python=3.12.14 openssl=4.0.2 rust=1.93.1; do
     conda_install "$LAB/workloads/${package%=*}" "$package" win-64
 done
-if [ ! -d "$LAB/workloads/node-pty" ]; then
-    (cd "$LAB/workloads" && tar -xzf "$(npm pack -s node-pty@1.1.0)" && mv package node-pty)
-fi
 
 [ -x "$LAB/dump_syms/bin/dump_syms" ] || cargo install --locked --root "$LAB/dump_syms" dump_syms@2.3.9
 cargo build -q --release --locked --manifest-path bench/symcache/Cargo.toml --target-dir "$LAB/symcache"

@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 debian build-essential clang-19 clang-tools-19 lld-19 llvm-19 libclang-rt-19-dev gcc-mingw-w64-{i686,x86-64}-win32 \
     gdb gdbserver qemu-user cmake ninja-build chromium
 python_tools
-wheels
+samples
 wine_prefix
 msbuild_and_powershell
 windows_target

@@ -138,7 +138,7 @@ impl Module {
         let read = || {
             let pdb = Pdb::open(bytes)?.ok_or_else(|| Error::new("it changed while it was being read"))?;
             let frame_data = (self.machine() == Some(Machine::X86)).then(|| pdb.frame_data()).transpose()?;
-            Ok::<_, Error>((pdb.symbols(self.sections())?, frame_data, pdb.has_omap()?))
+            Ok::<_, Error>((pdb.symbols(self.sections())?, frame_data, pdb.omap()?.moves_code()))
         };
         read().at(&file.path)
     }

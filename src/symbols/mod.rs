@@ -206,18 +206,19 @@ impl Symbols {
     }
 
     /// Follows settled code to where a post-link optimiser moved it. `moved` gives the new places
-    /// of a range; a function whose entry has none was removed.
+    /// of a range; a function that has none was removed.
     pub fn translate(&mut self, moved: impl Fn(Range<u32>) -> Vec<Range<u32>>) {
-        let point = |address: u32| moved(address..address.saturating_add(1)).first().map(|range| range.start);
+        let point = |address: u32| moved(address..address.saturating_add(1)).iter().map(|range| range.start).min();
         let old = std::mem::take(&mut self.spans);
         let spans = &mut self.spans;
         self.functions.retain_mut(|function| {
-            let Some(entry) = point(function.entry) else { return false };
             let first = spans.len() as u32;
             for span in &old[function.spans.start as usize..function.spans.end as usize] {
                 let pieces = moved(span.start..span.end).into_iter();
                 spans.extend(pieces.map(|piece| Span { start: piece.start, end: piece.end, ..*span }));
             }
+            let lowest = || spans[first as usize..].iter().map(|span| span.start).min();
+            let Some(entry) = point(function.entry).or_else(lowest) else { return false };
             (function.entry, function.spans) = (entry, first..spans.len() as u32);
             true
         });

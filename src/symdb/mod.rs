@@ -3,7 +3,9 @@
 mod container;
 mod dictionary;
 mod meta;
+mod prefix_code;
 mod read;
+mod series;
 mod table;
 mod text;
 mod write;

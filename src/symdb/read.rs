@@ -2,8 +2,10 @@
 
 use std::ops::{Deref, Range};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use super::container::Directory;
+use super::series::{Functions, Lines, Series, Unwinding};
 use super::table::Table;
 use super::text::Text;
 use super::{Meta, damaged, line_code};
@@ -43,24 +45,23 @@ impl Deref for Bytes {
 pub struct Database {
     file: Bytes,
     pub(crate) meta: Meta,
-    /// Address, scope, line code.
-    rows: Table<3>,
+    rows: Series<Lines>,
     /// Origin, distance back to the caller's scope, line code of the call.
     scopes: Table<3>,
     /// Name, decorated, file, first line.
     origins: Table<4>,
-    /// First scope, entry, end known.
-    functions: Table<3>,
+    functions: Series<Functions>,
     /// Address, name, decorated.
     aliases: Table<3>,
     /// Name, start and length of the checksum.
     files: Table<3>,
     checksums: Range<usize>,
     text: Text,
-    /// Address, length, program.
-    unwind: Table<3>,
+    unwind: Series<Unwinding>,
     program_ends: Table<1>,
-    programs: Range<usize>,
+    packed_programs: Range<usize>,
+    /// Inflated for the first stack walk.
+    programs: OnceLock<Option<Vec<u8>>>,
 }
 
 /// The result of a lookup. One value can serve many lookups, and keeps its memory between them.
@@ -172,17 +173,18 @@ impl Database {
         let tables = || {
             Some(Self {
                 meta,
-                rows: Table::new(&file, directory.range(b"ROWS"))?,
+                rows: Series::new(&file, directory.range(b"ROWS"))?,
                 scopes: Table::new(&file, directory.range(b"SCOP"))?,
                 origins: Table::new(&file, directory.range(b"ORIG"))?,
-                functions: Table::new(&file, directory.range(b"FUNC"))?,
+                functions: Series::new(&file, directory.range(b"FUNC"))?,
                 aliases: Table::new(&file, directory.range(b"ALIA"))?,
                 files: Table::new(&file, directory.range(b"FILE"))?,
                 checksums: directory.range(b"SUMS"),
                 text: Text::new(&file, directory.range(b"TEXT"))?,
-                unwind: Table::new(&file, directory.range(b"UNWR"))?,
+                unwind: Series::new(&file, directory.range(b"UNWR"))?,
                 program_ends: Table::new(&file, directory.range(b"UNWE"))?,
-                programs: directory.range(b"UNWP"),
+                packed_programs: directory.range(b"UNWP"),
+                programs: OnceLock::new(),
                 file,
             })
         };
@@ -200,9 +202,13 @@ impl Database {
     }
 
     #[inline]
-    fn walk(&self, rva: u32, mut visit: impl FnMut(Level) -> Option<()>) -> Option<()> {
+    fn walk(&self, rva: u32, visit: impl FnMut(Level) -> Option<()>) -> Option<()> {
+        self.rows.find(&self.file, rva)?.map_or(Some(()), |(_, row)| self.walk_from(row, visit))
+    }
+
+    #[inline]
+    fn walk_from(&self, [_, mut scope, mut code]: [u32; 3], mut visit: impl FnMut(Level) -> Option<()>) -> Option<()> {
         let file = &*self.file;
-        let Some((_, [_, mut scope, mut code])) = self.rows.find(file, rva)? else { return Some(()) };
         if code == line_code::GAP {
             return Some(());
         }
@@ -276,17 +282,19 @@ impl Database {
 
     /// Visits all code in address order, cut wherever the levels change.
     pub(crate) fn each_span(&self, mut visit: impl FnMut(Range<u32>, &[Level]) -> Result<()>) -> Result<()> {
-        let address = |index| self.rows.get(&self.file, index).map(|row| row[0]).ok_or_else(inconsistent);
-        let mut levels = Vec::new();
-        for index in 1..self.rows.len() {
-            let code = address(index - 1)?..address(index)?;
-            if code.is_empty() {
-                return Err(inconsistent());
-            }
-            self.levels(Rva(code.start), &mut levels)?;
+        let (mut levels, mut start) = (Vec::new(), 0);
+        for row in self.rows.rows_from(&self.file, 0) {
+            let row = row.filter(|row| levels.is_empty() || start < row[0]).ok_or_else(inconsistent)?;
             if !levels.is_empty() {
-                visit(code, &levels)?;
+                visit(start..row[0], &levels)?;
             }
+            levels.clear();
+            let keep = |level| {
+                levels.push(level);
+                Some(())
+            };
+            self.walk_from(row, keep).ok_or_else(inconsistent)?;
+            start = row[0];
         }
         Ok(())
     }
@@ -294,7 +302,8 @@ impl Database {
     fn unwind_entry(&self, [start, length, program]: [u32; 3]) -> Option<(Range<u32>, &[u8])> {
         let end_of = |number: u32| Some(self.program_ends.get(&self.file, number as usize)?[0] as usize);
         let bytes = program.checked_sub(1).map_or(Some(0), end_of)?..end_of(program)?;
-        Some((start..start.checked_add(length)?, self.file[self.programs.clone()].get(bytes)?))
+        let inflate = || miniz_oxide::inflate::decompress_to_vec(&self.file[self.packed_programs.clone()]).ok();
+        Some((start..start.checked_add(length)?, self.programs.get_or_init(inflate).as_ref()?.get(bytes)?))
     }
 
     /// The unwind program that covers `rva`, and all that it covers.
@@ -302,14 +311,14 @@ impl Database {
         // x86 frame data nests, so the entry that starts last may have ended already.
         const NESTING: usize = 32;
         let (last, _) = self.unwind.find(&self.file, rva.0)??;
-        let entries =
-            (0..=last).rev().take(NESTING).map_while(|index| self.unwind_entry(self.unwind.get(&self.file, index)?));
-        entries.into_iter().find(|(code, _)| code.contains(&rva.0))
+        let first = last.saturating_sub(NESTING);
+        let rows = self.unwind.rows_from(&self.file, first).take(last + 1 - first).flatten();
+        self.unwind_entry(rows.filter(|&[start, length, _]| rva.0.wrapping_sub(start) < length).last()?)
     }
 
     pub(crate) fn unwind_entries(&self) -> impl Iterator<Item = Result<(Range<u32>, &[u8])>> {
-        (0..self.unwind.len()).map(|index| {
-            self.unwind.get(&self.file, index).and_then(|row| self.unwind_entry(row)).ok_or_else(inconsistent)
-        })
+        self.unwind
+            .rows_from(&self.file, 0)
+            .map(|row| row.and_then(|row| self.unwind_entry(row)).ok_or_else(inconsistent))
     }
 }

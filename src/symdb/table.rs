@@ -31,6 +31,12 @@ impl BitWriter {
         }
     }
 
+    /// Fills up the current byte, and returns the number of the next.
+    pub fn next_byte(&mut self) -> usize {
+        self.push(0, self.used.wrapping_neg() % 8);
+        self.bytes.len() + self.used as usize / 8
+    }
+
     pub fn finish(mut self) -> Vec<u8> {
         self.bytes.extend(&self.pending.to_le_bytes()[..self.used.div_ceil(8) as usize]);
         self.bytes.extend([0; SLACK]);

@@ -6,6 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::series::{Functions, Lines, Series, Unwinding};
 use super::table::TableWriter;
 use super::{Meta, container, line_code, text};
 use crate::error::{Error, Result};
@@ -149,7 +150,7 @@ struct Code {
 
 fn code_tables(symbols: &Symbols, origins: &[Origin], origin_of_scope: &[u32]) -> Code {
     let origin = |scope: u32| &origins[origin_of_scope[scope as usize] as usize];
-    let (mut scopes, mut functions) = (TableWriter::new(), TableWriter::new());
+    let (mut scopes, mut functions) = (TableWriter::new(), Vec::with_capacity(symbols.functions.len()));
     let mut spans = Vec::with_capacity(symbols.spans.len());
     let mut first = 0;
     for function in &symbols.functions {
@@ -165,7 +166,7 @@ fn code_tables(symbols: &Symbols, origins: &[Origin], origin_of_scope: &[u32]) -
 
     // Where two functions claim the same code, the one that starts later has it.
     spans.sort_by_key(|span| span.start);
-    let (mut rows, mut bytes_with_lines) = (TableWriter::new(), 0);
+    let (mut rows, mut bytes_with_lines) = (Vec::with_capacity(spans.len() + symbols.functions.len()), 0);
     for (index, span) in spans.iter().enumerate() {
         let next = spans.get(index + 1).map_or(u32::MAX, |next| next.start);
         if next == span.start {
@@ -179,17 +180,32 @@ fn code_tables(symbols: &Symbols, origins: &[Origin], origin_of_scope: &[u32]) -
             bytes_with_lines += span.end.min(next) - span.start;
         }
     }
-    Code { rows: rows.finish(), scopes: scopes.finish(), functions: functions.finish(), bytes_with_lines }
+    drop(spans);
+    rows.dedup_by_key(|&mut [_, scope, code]| (scope, code));
+    let (rows, functions) = (Series::<Lines>::pack(rows), Series::<Functions>::pack(functions));
+    Code { rows, scopes: scopes.finish(), functions, bytes_with_lines }
 }
 
+/// Programs are numbered by how often they are used, so that most numbers are small.
 fn unwind_sections(mut table: UnwindTable) -> [(container::Tag, Vec<u8>); 3] {
+    let mut uses = vec![0_u32; table.programs.len()];
+    table.entries.iter().for_each(|&(_, program)| uses[program as usize] += 1);
+    let mut order: Vec<usize> = (0..uses.len()).collect();
+    order.sort_by_key(|&program| std::cmp::Reverse(uses[program]));
+    let (mut numbers, mut programs, mut ends) = (uses, Vec::new(), TableWriter::new());
+    for (program, number) in order.into_iter().zip(0..) {
+        numbers[program] = number;
+        programs.extend(&table.programs[program]);
+        ends.push([programs.len() as u32]);
+    }
     table.entries.sort_by_key(|(code, _)| code.start);
-    let entries = table.entries.iter().map(|(code, program)| [code.start, code.end - code.start, *program]);
-    let ends = table.programs.iter().scan(0, |end, program| {
-        *end += program.len() as u32;
-        Some([*end])
-    });
-    [(*b"UNWR", TableWriter::pack(entries)), (*b"UNWE", TableWriter::pack(ends)), (*b"UNWP", table.programs.concat())]
+    let entries =
+        table.entries.into_iter().map(|(code, program)| [code.start, code.end - code.start, numbers[program as usize]]);
+    [
+        (*b"UNWR", Series::<Unwinding>::pack(entries.collect())),
+        (*b"UNWE", ends.finish()),
+        (*b"UNWP", miniz_oxide::deflate::compress_to_vec(&programs, 2)),
+    ]
 }
 
 /// Fills in the parts of `meta` that describe the symbols.
@@ -202,8 +218,10 @@ pub(crate) fn write(mut meta: Meta, symbols: &Symbols, unwind: Option<UnwindTabl
     let Numbering { names, files, origins, name_numbers, .. } = numbering;
     drop(name_numbers);
 
-    let ((text, starts), code) =
-        rayon::join(|| text::pack(&names), || code_tables(symbols, &origins, &origin_of_scope));
+    let unwind = unwind.filter(|table| !table.entries.is_empty() || table.scheme.has_leaf_rule());
+    meta.unwind = unwind.as_ref().map(|table| table.scheme);
+    let nameless = || (code_tables(symbols, &origins, &origin_of_scope), unwind.map(unwind_sections));
+    let ((text, starts), (code, unwind)) = rayon::join(|| text::pack(&names), nameless);
     let start = |name: u32| starts[name as usize];
     let origins = origins.iter().map(|origin| {
         let first_line = if origin.first_line == u32::MAX { 0 } else { origin.first_line };
@@ -216,8 +234,6 @@ pub(crate) fn write(mut meta: Meta, symbols: &Symbols, unwind: Option<UnwindTabl
         [start(name), (checksums.len() - checksum.len()) as u32, checksum.len() as u32]
     }));
 
-    let unwind = unwind.filter(|table| !table.entries.is_empty() || table.scheme.has_leaf_rule());
-    meta.unwind = unwind.as_ref().map(|table| table.scheme);
     meta.functions = symbols.functions.len() as u32;
     meta.bytes_with_lines = code.bytes_with_lines;
     let mut sections = vec![
@@ -231,7 +247,7 @@ pub(crate) fn write(mut meta: Meta, symbols: &Symbols, unwind: Option<UnwindTabl
         (*b"SUMS", checksums),
         (*b"TEXT", text),
     ];
-    sections.extend(unwind.into_iter().flat_map(unwind_sections));
+    sections.extend(unwind.into_iter().flatten());
     sections.retain(|(_, bytes)| !bytes.is_empty());
     Ok(container::join(&sections))
 }

@@ -83,3 +83,23 @@ fn breakpad_files_are_read_by_rust_minidump() {
     assert_eq!((&*function.name, call_line, &*file.inline_origins[&origin], line.line), ("sharpen", 11, "weigh", 5));
     assert!(file.files[&line.file].ends_with("filter.c") && file.win_stack_framedata_info.get(0x1060).is_some());
 }
+
+/// Breakpad's test data has PDBs whose code was rearranged (OMAP), with what Microsoft's own reader makes of them.
+#[test]
+fn lines_follow_code_that_was_moved_after_the_link() {
+    let lab = Sandbox::new();
+    lab.copy(workload("minidump/deps/breakpad/src/tools/windows/dump_syms/testdata"), "");
+    for name in
+        ["dump_syms_regtest", "omap_reorder_bbs", "omap_reorder_funcs", "omap_stretched", "omap_stretched_filled"]
+    {
+        let text = lab.text(format!("{name}.sym"));
+        let rows = text.lines().map(|row| row.split(' ').collect::<Vec<_>>());
+        let lines: Vec<_> =
+            rows.filter(|row| row.len() == 4 && row[1] != "0" && u32::from_str_radix(row[0], 16).is_ok()).collect();
+        lab.write("rvas", lines.iter().map(|row| format!("0x{}\n", row[0])).collect::<String>());
+        let answers = lab.run(&format!("resolve --in {name}.pdb --rva --format tsv rvas")).out;
+        let differ = answers.lines().zip(&lines).filter(|(answer, row)| answer.split('\t').nth(3) != Some(row[2]));
+        assert!(lines.len() > 2000 && answers.lines().count() == lines.len());
+        assert_eq!(differ.collect::<Vec<_>>(), [], "{name}");
+    }
+}

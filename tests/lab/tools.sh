@@ -43,12 +43,18 @@ conda_install() {
 }
 
 # Real binaries that Visual C++ built. They are other people's, so they stay out of the repository.
-wheels() {
-    local wheel folder
+samples() {
+    local wheel package folder
     for wheel in win32:pywin32==312 win_amd64:debugpy==1.8.23; do
         folder=${wheel#*:} folder=$LAB/workloads/${folder%==*}
         [ -d "$folder" ] || pip install -q --no-deps --no-compile --only-binary=:all: --python-version 3.11 \
             --platform "${wheel%:*}" --target "$folder" "${wheel#*:}"
+    done
+    for package in node-pty@1.1.0 minidump@0.9.0; do
+        folder=$LAB/workloads/${package%@*}
+        [ ! -d "$folder" ] || continue
+        command -v npm >/dev/null || debian npm
+        (cd "$LAB/workloads" && tar -xzf "$(npm pack -s $package)" && mv package "$folder")
     done
 }
 

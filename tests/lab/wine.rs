@@ -8,7 +8,9 @@ fn build(lab: &Sandbox, folder: &str, machine: &str, timestamp: u32) {
 
 /// Leaves `FOLDER.txt` and `FOLDER.dmp`, and deletes the folder.
 fn crash(lab: &Sandbox, folder: &str) {
-    lab.shell(&format!("cd {folder}; wine viewer.exe crash >../{folder}.txt 2>&1 || mv viewer.dmp ../{folder}.dmp"));
+    lab.shell(&format!(
+        "cd {folder}; wine viewer.exe crash >../{folder}.txt 2>&1 || true; mv viewer.dmp ../{folder}.dmp"
+    ));
     lab.remove(folder);
 }
 

@@ -3,7 +3,7 @@
 use super::items::{ItemStreams, Items};
 use super::lines::Files;
 use super::records::{LINES, records, subsections};
-use super::{Compiland, DBI_STREAM, INFO_STREAM, Pdb};
+use super::{Compiland, INFO_STREAM, Pdb};
 use crate::address::Section;
 use crate::error::{Result, guarded};
 use crate::formats::cursor::Cursor;
@@ -80,16 +80,6 @@ impl Pdb {
 
     pub(super) fn is_before_vc7(&self) -> Result<bool> {
         Ok(Cursor(self.stream(INFO_STREAM)?.as_deref().unwrap_or_default()).u32()? < 20_000_404)
-    }
-
-    /// Whether a post-link optimiser rearranged the code. The DBI stream ends with a list of
-    /// stream numbers, whose fifth is the map to the new addresses.
-    pub fn has_omap(&self) -> Result<bool> {
-        let stream = self.stream(DBI_STREAM)?;
-        let dbi = stream.as_deref().unwrap_or_default();
-        let size_at = |offset| Ok(Cursor::at(dbi, offset)?.u32()? as usize);
-        let before: Result<usize> = [24, 28, 32, 36, 40, 52].into_iter().map(size_at).sum();
-        Ok(size_at(48)? >= 10 && Cursor::at(dbi, 64 + before? + 8)?.u16()? != u16::MAX)
     }
 
     fn link_command(&self) -> Result<Option<String>> {

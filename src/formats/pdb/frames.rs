@@ -10,7 +10,7 @@ use crate::formats::unwind::{Scheme, UnwindTable};
 impl Pdb {
     pub fn frame_data(&self) -> Result<UnwindTable> {
         guarded("PDB", || {
-            let (frames, address_map) = self.with(|file| Ok((file.frame_table()?, file.address_map()?)))?;
+            let (frames, omap) = (self.with(|file| file.frame_table())?, self.omap()?);
             let names = self.names();
             let names = names.as_ref().and_then(|stream| stream.get(12..)).unwrap_or_default();
             let mut table = UnwindTable::new(Scheme::X86);
@@ -28,9 +28,9 @@ impl Pdb {
                     (frame.params_size, frame.locals_size, frame.max_stack_size.unwrap_or(0));
                 let program =
                     format!("{kind} {:x} 0 {parameters:x} {saved:x} {locals:x} {stack:x} {tail}", frame.prolog_size);
-                let end = pdb2::PdbInternalRva(frame.code_start.0.saturating_add(frame.code_size));
-                for code in address_map.rva_ranges(frame.code_start..end) {
-                    table.add(code.start.0..code.end.0, program.as_bytes());
+                let start = frame.code_start.0;
+                for code in omap.moved(start..start.saturating_add(frame.code_size)) {
+                    table.add(code, program.as_bytes());
                 }
             }
             Ok(table)

@@ -87,13 +87,10 @@ impl Pdb {
             symbols.stops.extend(context.code.iter().map(|(code, _)| code.end));
             described.into_iter().try_for_each(|part| symbols.append(part))?;
 
-            if self.has_omap()? {
+            let omap = self.omap()?;
+            if omap.moves_code() {
                 symbols.settle();
-                symbols.translate(|code| {
-                    let moved =
-                        address_map.rva_ranges(pdb2::PdbInternalRva(code.start)..pdb2::PdbInternalRva(code.end));
-                    moved.map(|range| range.start.0..range.end.0).collect()
-                });
+                symbols.translate(|code| omap.moved(code));
             }
             Ok(symbols)
         })

@@ -9,6 +9,7 @@ mod functions;
 mod inlines;
 mod items;
 mod lines;
+mod omap;
 mod records;
 mod source;
 

@@ -1,0 +1,234 @@
+//! A table of three columns, sorted by the first, that stores how each row differs from the last.
+//!
+//! Rows come in short runs. A [`Table`] holds each run's first row and is searched in place; the
+//! run's other rows are then decoded in order until one lies past the key.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::prefix_code::{Decoder, Encoder, LONGEST_NUMBER};
+use super::table::{BitWriter, Table, TableWriter};
+use crate::formats::cursor::Cursor;
+
+pub(super) type Row = [u32; 3];
+
+/// How a row is told from the one before it, in numbers that are usually small.
+pub(super) trait Steps {
+    /// Rows to a run. Longer runs are smaller, and slower to search.
+    const RUN: u32;
+    fn between(last: Row, row: Row) -> Row;
+    fn after(last: Row, step: Row) -> Row;
+}
+
+/// The difference 0, -1, 1, -2 as 0, 1, 2, 3.
+fn fold(from: u32, to: u32) -> u32 {
+    let difference = to.wrapping_sub(from) as i32;
+    ((difference << 1) ^ (difference >> 31)) as u32
+}
+
+#[inline]
+fn unfold(from: u32, folded: u32) -> u32 {
+    from.wrapping_add((folded >> 1) ^ (folded & 1).wrapping_neg())
+}
+
+/// Address, scope, line code. No row may have both the scope and the code of the last.
+pub(super) struct Lines;
+
+impl Steps for Lines {
+    const RUN: u32 = 16;
+
+    fn between(last: Row, [address, scope, code]: Row) -> Row {
+        let line = if scope == last[1] && code != 0 { fold(last[2], code) } else { code };
+        [address.wrapping_sub(last[0]), fold(last[1], scope), line]
+    }
+
+    #[inline]
+    fn after(last: Row, [distance, scope, line]: Row) -> Row {
+        let code = std::hint::select_unpredictable((scope == 0) & (line != 0), unfold(last[2], line), line);
+        [last[0].wrapping_add(distance), unfold(last[1], scope), code]
+    }
+}
+
+/// First scope, entry, end known.
+pub(super) struct Functions;
+
+impl Steps for Functions {
+    const RUN: u32 = 64;
+
+    /// Entries are mostly multiples of 16, so the distance's last four bits are coded apart.
+    fn between(last: Row, [scope, entry, end_known]: Row) -> Row {
+        let distance = entry.wrapping_sub(last[1]);
+        [scope.wrapping_sub(last[0]), distance >> 4, (distance & 0xf) << 1 | end_known]
+    }
+
+    fn after(last: Row, [scopes, sixteens, rest]: Row) -> Row {
+        [last[0].wrapping_add(scopes), last[1].wrapping_add(sixteens << 4 | rest >> 1), rest & 1]
+    }
+}
+
+/// Address, length, program.
+pub(super) struct Unwinding;
+
+impl Unwinding {
+    /// Where the last range ends, and the step from there to a multiple of 16.
+    fn expected(last: Row) -> (u32, u32) {
+        let end = last[0].wrapping_add(last[1]);
+        (end, end.wrapping_neg() % 16 * 2)
+    }
+}
+
+impl Steps for Unwinding {
+    const RUN: u32 = 64;
+
+    fn between(last: Row, [start, length, program]: Row) -> Row {
+        let (end, aligned) = Self::expected(last);
+        let gap = fold(end, start);
+        [if gap == aligned { 0 } else { gap + u32::from(gap < aligned) }, length, program]
+    }
+
+    fn after(last: Row, [gap, length, program]: Row) -> Row {
+        let (end, aligned) = Self::expected(last);
+        [unfold(end, if gap == 0 { aligned } else { gap - u32::from(gap <= aligned) }), length, program]
+    }
+}
+
+pub(super) struct Series<S> {
+    count: usize,
+    run: usize,
+    /// Each run's first row, and the byte of `steps` where its other rows start.
+    firsts: Table<4>,
+    /// `None` if there are no rows.
+    codes: Option<[Decoder; 3]>,
+    steps: Range<usize>,
+    kind: PhantomData<S>,
+}
+
+impl<S: Steps> Series<S> {
+    pub fn pack(mut rows: Vec<Row>) -> Vec<u8> {
+        if rows.is_empty() {
+            return Vec::new();
+        }
+        let run = S::RUN as usize;
+        for rows in rows.chunks_mut(run) {
+            (1..rows.len()).rev().for_each(|place| rows[place] = S::between(rows[place - 1], rows[place]));
+        }
+        let mut section = [rows.len() as u32, S::RUN].map(u32::to_le_bytes).concat();
+        let steps = || rows.chunks(run).flat_map(|rows| &rows[1..]);
+        let codes = [0, 1, 2].map(|column| Encoder::new(steps().map(|step| step[column]), &mut section));
+        let (mut firsts, mut bits) = (TableWriter::new(), BitWriter::default());
+        for rows in rows.chunks(run) {
+            firsts.push([rows[0][0], rows[0][1], rows[0][2], bits.next_byte() as u32]);
+            for step in &rows[1..] {
+                codes.iter().zip(step).for_each(|(code, &number)| code.push(number, &mut bits));
+            }
+        }
+        let firsts = firsts.finish();
+        section.extend((firsts.len() as u32).to_le_bytes());
+        [section, firsts, bits.finish()].concat()
+    }
+
+    pub fn new(file: &[u8], section: Range<usize>) -> Option<Self> {
+        let kind = PhantomData;
+        if section.is_empty() {
+            return Some(Self { count: 0, run: 1, firsts: Table::new(file, 0..0)?, codes: None, steps: 0..0, kind });
+        }
+        let fields = &mut Cursor(&file[section.clone()]);
+        let (count, run) = (fields.u32().ok()? as usize, fields.u32().ok()? as usize);
+        let codes = Some([Decoder::read(fields)?, Decoder::read(fields)?, Decoder::read(fields)?]);
+        let size = fields.u32().ok()? as usize;
+        let steps = section.end - fields.skip(size).ok()?.0.len()..section.end;
+        let firsts = Table::new(file, steps.start - size..steps.start)?;
+        let is_sound = (1..=256).contains(&run) && firsts.len() == count.div_ceil(run);
+        is_sound.then_some(Self { count, run, firsts, codes, steps, kind })
+    }
+
+    /// Decodes a run for as long as `wanted` holds. Returns the last such row, with its index.
+    #[inline]
+    fn follow(
+        &self,
+        file: &[u8],
+        run: usize,
+        first: [u32; 4],
+        mut wanted: impl FnMut(Row) -> bool,
+    ) -> Option<(usize, Row)> {
+        let (codes, steps) = (self.codes.as_ref()?, file[self.steps.clone()].get(first[3] as usize..)?);
+        let load = |at: usize| Some(u64::from_le_bytes(*steps.get(at / 8..)?.first_chunk()?) >> (at % 8));
+        let (mut index, mut row, mut at) = (run * self.run, [first[0], first[1], first[2]], 0);
+        for _ in index + 1..self.count.min(index + self.run) {
+            // One load has at least 57 bits, which nearly always hold the whole row.
+            let (mut word, mut used, mut step) = (load(at)?, 0, [0; 3]);
+            for (number, code) in step.iter_mut().zip(codes) {
+                if used > 57 - LONGEST_NUMBER {
+                    at += used as usize;
+                    (word, used) = (load(at)?, 0);
+                }
+                let bits;
+                (*number, bits) = code.decode(word);
+                (word, used) = (word >> bits, used + bits);
+            }
+            at += used as usize;
+            let next = S::after(row, step);
+            if !wanted(next) {
+                break;
+            }
+            (index, row) = (index + 1, next);
+        }
+        Some((index, row))
+    }
+
+    /// The last row whose first cell is at most `key`, with its index. The outer `None` means damage.
+    #[inline]
+    pub fn find(&self, file: &[u8], key: u32) -> Option<Option<(usize, Row)>> {
+        let Some((run, first)) = self.firsts.find(file, key)? else { return Some(None) };
+        self.follow(file, run, first, |row| row[0] <= key).map(Some)
+    }
+
+    /// The rows from an index on. `None` means damage.
+    pub fn rows_from(&self, file: &[u8], index: usize) -> impl Iterator<Item = Option<Row>> {
+        let decode = move |run| {
+            let first = self.firsts.get(file, run);
+            let mut rows = vec![first.map(|[a, b, c, _]| [a, b, c])];
+            let keep = |row| {
+                rows.push(Some(row));
+                true
+            };
+            if first.and_then(|first| self.follow(file, run, first, keep)).is_none() {
+                rows.push(None);
+            }
+            rows
+        };
+        (index / self.run..self.firsts.len()).flat_map(decode).skip(index % self.run)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check<S: Steps>(rows: &[Row]) {
+        let file = Series::<S>::pack(rows.to_vec());
+        let series = Series::<S>::new(&file, 0..file.len()).unwrap();
+        let from = rows.len() / 3;
+        assert_eq!(series.rows_from(&file, from).collect::<Option<Vec<_>>>().unwrap(), rows[from..]);
+        for key in rows.iter().flat_map(|row| [row[0].saturating_sub(1), row[0], row[0].saturating_add(1)]) {
+            let index = rows.partition_point(|row| row[0] <= key).checked_sub(1);
+            assert_eq!(series.find(&file, key), Some(index.map(|index| (index, rows[index]))));
+        }
+    }
+
+    #[test]
+    fn every_kind_gives_back_its_rows_and_finds_them() {
+        let mut random = fastrand::Rng::with_seed(6);
+        for count in (0..150).chain([20_000]) {
+            let least_shift = random.u32(0..32);
+            // Squaring makes large numbers rare enough to need the limit on code lengths.
+            let mut number = || random.u32(..) >> (31 - random.u32(0..32).pow(2) / 31).max(least_shift);
+            let mut rows: Vec<Row> = (0..count).map(|_| [number(), number(), number()]).collect();
+            rows.sort_unstable();
+            check::<Unwinding>(&rows);
+            check::<Functions>(&rows.iter().map(|&[a, b, c]| [a, b, c & 1]).collect::<Vec<_>>());
+            rows.dedup_by_key(|row| (row[1], row[2]));
+            check::<Lines>(&rows);
+        }
+    }
+}
