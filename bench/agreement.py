@@ -2,9 +2,10 @@
 
 import collections
 import json
+import os
 import posixpath
-import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -16,6 +17,7 @@ HIDDEN_LINES: tuple[int, ...] = (0xFEEFEE, 0xF00F00)
 
 Place = tuple[str, int]
 Answers = dict[int, list[Place]]
+NOTHING: list[Place] = [("", 0)]
 
 
 def place(file: str, line: int) -> Place:
@@ -33,49 +35,55 @@ def from_rows(text: str) -> Answers:
 
 
 def from_llvm(binary: Path, rvas: list[int]) -> Answers:
+    """llvm-symbolizer crashes on calls inlined from another object file. It is restarted after such an address."""
     command = ["llvm-symbolizer-19", "--relative-address", "--output-style=JSON", "--no-demangle", f"--obj={binary}"]
-    rows = (json.loads(row) for row in output(command, as_lines(rvas)).splitlines())
-    return {rva: [place(f["FileName"], f["Line"]) for f in row["Symbol"]] for rva, row in zip(rvas, rows, strict=True)}
+    quiet = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}
+    answers: Answers = {}
+    while rvas:
+        done = subprocess.run(command, input=as_lines(rvas).encode(), capture_output=True, env=quiet, check=False)
+        rows = [json.loads(row) for row in done.stdout.splitlines()]
+        for rva, row in zip(rvas, rows, strict=False):
+            # In the padding behind a function it gives no function, and that function's last line.
+            named = [frame for frame in row["Symbol"] if frame["FunctionName"]]
+            answers[rva] = [place(frame["FileName"], frame["Line"]) for frame in named] or NOTHING
+        rvas = rvas[len(rows) + 1 :]
+    return answers
 
 
-def kind_of_difference(ours: list[Place], peers: list[list[Place]], in_function: bool) -> str:
-    if not in_function:
-        return "in no function for us"
-    if ours == [("", 0)]:
-        return "no line for us"
-    if all(peer == [("", 0)] for peer in peers):
-        return "no line for the peers"
-    if any(len(peer) == len(ours) for peer in peers):
-        return "another line"
-    return "other inlined frames"
+def kind_of_difference(ours: list[Place], is_folded: bool, third_opinion: list[Place] | None) -> str:
+    """docs/benchmarks.md explains each kind."""
+    if len(ours) > 1 and ours[-1] == NOTHING[0]:
+        return "generated, confirmed" if ours == third_opinion else "generated, unconfirmed"
+    if is_folded:
+        return "folded"
+    return "confirmed" if ours == third_opinion else "unexplained"
 
 
 def compare(binary: Path, scratch: Path) -> bool:
-    """Lookups go through a store, as a user's do."""
-    sample = addresses(binary, COUNT)
+    """Lookups go through a store, as a user's do. llvm-symbolizer is asked wherever SymCache differs."""
+    sample, pdb = addresses(binary, COUNT), binary.with_suffix(".pdb")
     rvas, store = sorted(set(sample)), f"--store={scratch}/store"
     output([POSTLINK, "archive", store, binary])
-    text = output([POSTLINK, "resolve", store, "--rva", "--format=tsv"], as_lines(rvas))
-    ours, resolved = from_rows(text), {int(rva, 16) for rva in re.findall(r"^(\w+)\t.*\tresolved$", text, re.M)}
-    peers, remarks = [], []
-    try:
-        peers.append(from_llvm(binary, rvas))
-    except RuntimeError:
-        remarks.append("llvm-symbolizer crashes on it")
-    if binary.with_suffix(".pdb").exists():
-        output([SYMCACHE, "convert", binary.with_suffix(".pdb"), scratch / "cache"])
-        peers.append(from_rows(output([SYMCACHE, "print", scratch / "cache"], as_lines(rvas))))
+    ours = from_rows(output([POSTLINK, "resolve", store, "--rva", "--format=tsv"], as_lines(rvas)))
+    if pdb.exists():
+        output([SYMCACHE, "convert", pdb, scratch / "cache"])
+        cache = from_rows(output([SYMCACHE, "print", scratch / "cache"], as_lines(rvas)))
+        rvas = [rva for rva in rvas if ours[rva] != cache.get(rva, NOTHING)]
+    llvm = from_llvm(binary, rvas)
+    rvas = [rva for rva in rvas if ours[rva] != llvm.get(rva)]
 
-    kinds: dict[str, list[int]] = collections.defaultdict(list)
-    for rva in sample:
-        theirs = [peer.get(rva) or [("", 0)] for peer in peers]
-        if ours[rva] not in theirs:
-            kinds[kind_of_difference(ours[rva], theirs, rva in resolved)].append(rva)
-    share = 100 - 100 * sum(map(len, kinds.values())) / COUNT
-    with_lines = 100 * sum(ours[rva][0][1] > 0 for rva in sample) / COUNT
-    remarks += [f"{len(found)} {kind} (as at {found[0]:#x})" for kind, found in sorted(kinds.items())]
-    print(f"| {binary.parent.name}/{binary.name} | {with_lines:.1f}% | {share:.3f}% | {'; '.join(remarks)} |", flush=True)
-    return share >= 99.9
+    kinds = {}
+    if rvas:
+        third = from_rows(output([SYMCACHE, "third-opinion", pdb], as_lines(rvas))) if pdb.exists() else {}
+        results = json.loads(output([POSTLINK, "resolve", store, "--rva", "--format=json"], as_lines(rvas)))["results"]
+        for rva, result in zip(rvas, results, strict=True):
+            kinds[rva] = kind_of_difference(ours[rva], bool(result["aliases"]), third.get(rva))
+    counts = collections.Counter(kinds[rva] for rva in sample if rva in kinds)
+    examples = {kind: rva for rva, kind in kinds.items()}
+    remarks = "; ".join(f"{count} {kind} ({examples[kind]:#x})" for kind, count in counts.most_common())
+    share, with_lines = 1 - counts.total() / COUNT, sum(ours[rva][0][1] > 0 for rva in sample) / COUNT
+    print(f"| {binary.parent.name}/{binary.name} | {with_lines:.1%} | {share:.3%} | {remarks} |", flush=True)
+    return counts["unexplained"] + counts["generated, unconfirmed"] <= COUNT // 1000
 
 
 def modules() -> list[Path]:

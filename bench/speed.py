@@ -162,7 +162,7 @@ def one_lookup() -> None:
 def maps() -> None:
     heading("map", "archive", "sort -k2", "ratio", "peak memory", "second run")
     os.environ["LC_ALL"] = "C"
-    for symbols in (112_400, 1_124_000):
+    for symbols in (101_200, 1_012_000):
         path = Path("large.map")
         write_map(path, "large", 0x5000_0000, symbols)
         ours, sort = race(postlink("archive", path), ["sort", "-k2", path], before=empty_store)

@@ -45,7 +45,7 @@ pub fn feed(target: &str, bytes: &[u8]) {
 /// Whatever a reader accepts must make a database that can be read in full.
 fn archive(mut symbols: Symbols, table: Option<UnwindTable>) -> Result<()> {
     symbols.settle();
-    let database = Database::from_bytes(symdb::write(Meta::default(), &symbols, table)?);
+    let database = Database::from_bytes(symdb::write(Meta::default(), symbols, table)?);
     database.and_then(|database| read_all_of(&database)).expect("a fresh database is sound");
     Ok(())
 }

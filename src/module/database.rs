@@ -84,7 +84,7 @@ impl Module {
             None => self.windows_symbols(&mut meta.sources)?,
         };
         symbols.settle();
-        let bytes = symdb::write(meta, &symbols, unwind)?;
+        let bytes = symdb::write(meta, symbols, unwind)?;
         self.files().try_for_each(|(path, stamp)| stamp.still_holds(path))?;
         Database::from_bytes(bytes)
     }

@@ -171,6 +171,13 @@ impl Symbols {
         &self.spans[function.spans.start as usize..function.spans.end as usize]
     }
 
+    /// Splits off the functions, so that their memory can be freed while names are still in use.
+    pub fn take_code(&mut self) -> Self {
+        use std::mem::take;
+        let (functions, scopes, spans) = (take(&mut self.functions), take(&mut self.scopes), take(&mut self.spans));
+        Self { functions, scopes, spans, ..Self::default() }
+    }
+
     /// Adds what another reader, or another thread, found.
     pub fn append(&mut self, other: Self) -> Result<()> {
         if self.text.is_empty() && self.files.is_empty() && self.functions.is_empty() && self.marks.is_empty() {

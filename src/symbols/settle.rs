@@ -10,13 +10,13 @@ use std::ops::Range;
 use rayon::slice::ParallelSliceMut;
 use rustc_hash::FxHashMap;
 
-use super::{Extent, Function, LooseLine, Mark, NO_LINE, Outline, Symbols};
+use super::{Extent, Function, LooseLine, Mark, NO_LINE, Outline, Scope, Span, Symbols};
 
 impl Symbols {
     /// Leaves functions and aliases in address order, and nothing else to be taken into account.
     pub fn settle(&mut self) {
-        let mut marks = take(&mut self.aliases);
-        marks.append(&mut self.marks);
+        let mut marks = take(&mut self.marks);
+        marks.splice(0..0, take(&mut self.aliases));
         let mut described = take(&mut self.functions);
         described.sort_by_key(|function| (function.entry, !function.kept));
         described.dedup_by(|folded, kept| {
@@ -28,9 +28,14 @@ impl Symbols {
         });
         marks.par_sort_by_key(|mark| mark.address);
 
-        let bounds = Bounds::new(self, &described, &marks);
+        let mut bounds = Bounds::new(self, &described, &marks);
         let mut lines = [take(&mut self.loose_lines), take(&mut self.listing_lines)];
         lines.iter_mut().for_each(|lines| lines.sort_by_key(|line| line.address));
+
+        // Growing step by step would leave copies behind, which in a large map outweigh the symbols.
+        self.functions.reserve(described.len().max(marks.len()));
+        self.scopes.reserve(marks.len().saturating_sub(described.len()));
+        self.spans.reserve(marks.len().saturating_sub(described.len()));
 
         let mut outline = Outline::default();
         let mut groups = marks.chunk_by(|a, b| a.address == b.address).peekable();
@@ -72,6 +77,12 @@ impl Symbols {
         code: &[Range<u32>],
         sources: &[Vec<LooseLine>],
     ) {
+        if let ([only], true) = (code, sources.iter().all(|lines| lines.is_empty())) {
+            let (scope, span) = (self.scopes.len() as u32, self.spans.len() as u32);
+            self.scopes.push(Scope { file: None, call: None });
+            self.spans.push(Span { start: only.start, end: only.end, scope: 0, line: NO_LINE });
+            return self.functions.push(Function { scopes: scope..scope + 1, spans: span..span + 1, ..*function });
+        }
         for range in code {
             outline.body(range.clone());
             let lines = sources.iter().map(|lines| within(lines, range)).find(|lines| !lines.is_empty());
@@ -102,6 +113,9 @@ struct Bounds {
     extents: Vec<Extent>,
     /// The further parts of each function that the unwind table has in pieces.
     parts: FxHashMap<u32, Vec<Range<u32>>>,
+    /// How many stops and extents lie at or before the last entry. Entries come in address order.
+    stops_passed: usize,
+    extents_passed: usize,
 }
 
 impl Bounds {
@@ -137,7 +151,7 @@ impl Bounds {
                 parts.entry(extent.owner).or_default().push(extent.start..extent.end);
             }
         }
-        Self { taken, stops, extents, parts }
+        Self { taken, stops, extents, parts, stops_passed: 0, extents_passed: 0 }
     }
 
     fn is_taken(&self, address: u32) -> bool {
@@ -150,13 +164,15 @@ impl Bounds {
     }
 
     /// Fills `code` for the function that a mark starts, and returns whether its end is known.
-    fn code_of(&self, entry: u32, size: u32, code: &mut Vec<Range<u32>>) -> bool {
-        let Some(stop) = self.stop_after(entry).filter(|_| !self.is_taken(entry)) else { return false };
+    fn code_of(&mut self, entry: u32, size: u32, code: &mut Vec<Range<u32>>) -> bool {
+        self.stops_passed += self.stops[self.stops_passed..].iter().take_while(|&&stop| stop <= entry).count();
+        self.extents_passed += self.extents[self.extents_passed..].iter().take_while(|e| e.start <= entry).count();
+        let Some(&stop) = self.stops.get(self.stops_passed).filter(|_| !self.is_taken(entry)) else { return false };
         if size > 0 {
             code.push(entry..stop.min(entry.saturating_add(size)));
             return true;
         }
-        let (before, after) = self.extents.split_at(self.extents.partition_point(|extent| extent.start <= entry));
+        let (before, after) = self.extents.split_at(self.extents_passed);
         let Some(own) = before.last().filter(|extent| entry < extent.end) else {
             code.push(entry..after.first().map_or(stop, |next| stop.min(next.start)));
             return false;

@@ -13,6 +13,8 @@ const SAMPLE_BYTES: usize = 2 << 20;
 /// How often a pair is met before it becomes a token.
 const THRESHOLD: u8 = 3;
 
+const HINT_BITS: u32 = 17;
+
 pub(super) struct Token<'a> {
     pub bytes: &'a [u8],
     /// Whether the name ends with this token.
@@ -29,6 +31,9 @@ pub(super) struct Dictionary<'a> {
     tails: FxHashMap<(u32, u64), u16>,
     /// For each node, a bit for each length of tail that it has.
     tail_lengths: Vec<u8>,
+    /// By a hash of a node and the next three bytes: bit 0 for a step, and a bit for each longer
+    /// tail, that may start so. This spares most of the lookups that would fail.
+    hints: Box<[u8; 1 << HINT_BITS]>,
 }
 
 static BYTES: [u8; 256] = {
@@ -46,7 +51,11 @@ fn load(name: &[u8], at: usize) -> u64 {
     let rest = name.get(at..).unwrap_or_default();
     match rest.first_chunk() {
         Some(word) => u64::from_le_bytes(*word),
-        None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        None if rest.is_empty() => 0,
+        None => match name.last_chunk() {
+            Some(word) => u64::from_le_bytes(*word) >> (64 - 8 * rest.len()),
+            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        },
     }
 }
 
@@ -55,11 +64,16 @@ fn tail(word: u64, length: usize) -> u64 {
     word & ((1 << (length * 8)) - 1) | (length as u64) << 56
 }
 
+#[inline]
+fn hint_place(node: u32, word: u64) -> usize {
+    ((word << 40 | u64::from(node)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - HINT_BITS)) as usize
+}
+
 impl<'a> Dictionary<'a> {
     /// No name may hold a zero byte.
     pub fn train(names: &[&'a [u8]]) -> Self {
         let (steps, tails) = Default::default();
-        let mut dictionary = Self { tokens: Vec::new(), steps, tails, tail_lengths: vec![0] };
+        let mut dictionary = Self { tokens: Vec::new(), steps, tails, tail_lengths: vec![0], hints: Box::new([0; _]) };
         dictionary.add(Token { bytes: &[], last: true, halves: None });
         (1..256).for_each(|byte| dictionary.add(Token { bytes: &BYTES[byte..=byte], last: false, halves: None }));
 
@@ -98,12 +112,14 @@ impl<'a> Dictionary<'a> {
         let length = token.bytes.len() + usize::from(token.last);
         let mut node = 0;
         for step in 0..length / 8 {
+            self.hints[hint_place(node, load(token.bytes, step * 8))] |= 1;
             node = *self.steps.entry((node, load(token.bytes, step * 8))).or_insert_with(|| {
                 self.tail_lengths.push(0);
                 self.tail_lengths.len() as u32 - 1
             });
         }
         self.tail_lengths[node as usize] |= 1 << (length % 8);
+        self.hints[hint_place(node, load(token.bytes, length / 8 * 8))] |= 1 << (length % 8) & !0b111;
         self.tails.insert((node, tail(load(token.bytes, length / 8 * 8), length % 8)), self.tokens.len() as u16);
         self.tokens.push(token);
     }
@@ -113,13 +129,16 @@ impl<'a> Dictionary<'a> {
     fn longest(&self, name: &[u8], at: usize) -> (u16, usize) {
         let mut path = [0; LONGEST_TOKEN / 8 + 1];
         let mut depth = 0;
-        while let Some(&node) = self.steps.get(&(path[depth], load(name, at + depth * 8))) {
+        while let key = (path[depth], load(name, at + depth * 8))
+            && self.hints[hint_place(key.0, key.1)] & 1 != 0
+            && let Some(&node) = self.steps.get(&key)
+        {
             depth += 1;
             path[depth] = node;
         }
         loop {
             let (node, word) = (path[depth], load(name, at + depth * 8));
-            let mut lengths = self.tail_lengths[node as usize];
+            let mut lengths = self.tail_lengths[node as usize] & (self.hints[hint_place(node, word)] | 0b111);
             while lengths != 0 {
                 let length = lengths.ilog2() as usize;
                 if let Some(&token) = self.tails.get(&(node, tail(word, length))) {

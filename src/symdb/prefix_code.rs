@@ -11,8 +11,6 @@ use crate::formats::cursor::Cursor;
 
 const SYMBOLS: usize = 140;
 const LONGEST_CODE: u32 = 10;
-/// The most bits that one number takes.
-pub(super) const LONGEST_NUMBER: u32 = LONGEST_CODE + 29;
 
 /// The symbol, and how many bits follow it.
 #[inline]

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::prefix_code::{Decoder, Encoder, LONGEST_NUMBER};
+use super::prefix_code::{Decoder, Encoder};
 use super::table::{BitWriter, Table, TableWriter};
 use crate::formats::cursor::Cursor;
 
@@ -14,8 +14,6 @@ pub(super) type Row = [u32; 3];
 
 /// How a row is told from the one before it, in numbers that are usually small.
 pub(super) trait Steps {
-    /// Rows to a run. Longer runs are smaller, and slower to search.
-    const RUN: u32;
     fn between(last: Row, row: Row) -> Row;
     fn after(last: Row, step: Row) -> Row;
 }
@@ -35,8 +33,6 @@ fn unfold(from: u32, folded: u32) -> u32 {
 pub(super) struct Lines;
 
 impl Steps for Lines {
-    const RUN: u32 = 16;
-
     fn between(last: Row, [address, scope, code]: Row) -> Row {
         let line = if scope == last[1] && code != 0 { fold(last[2], code) } else { code };
         [address.wrapping_sub(last[0]), fold(last[1], scope), line]
@@ -53,8 +49,6 @@ impl Steps for Lines {
 pub(super) struct Functions;
 
 impl Steps for Functions {
-    const RUN: u32 = 64;
-
     /// Entries are mostly multiples of 16, so the distance's last four bits are coded apart.
     fn between(last: Row, [scope, entry, end_known]: Row) -> Row {
         let distance = entry.wrapping_sub(last[1]);
@@ -78,8 +72,6 @@ impl Unwinding {
 }
 
 impl Steps for Unwinding {
-    const RUN: u32 = 64;
-
     fn between(last: Row, [start, length, program]: Row) -> Row {
         let (end, aligned) = Self::expected(last);
         let gap = fold(end, start);
@@ -104,15 +96,15 @@ pub(super) struct Series<S> {
 }
 
 impl<S: Steps> Series<S> {
-    pub fn pack(mut rows: Vec<Row>) -> Vec<u8> {
+    /// Longer runs are smaller, and slower to search.
+    pub fn pack(mut rows: Vec<Row>, run: usize) -> Vec<u8> {
         if rows.is_empty() {
             return Vec::new();
         }
-        let run = S::RUN as usize;
         for rows in rows.chunks_mut(run) {
             (1..rows.len()).rev().for_each(|place| rows[place] = S::between(rows[place - 1], rows[place]));
         }
-        let mut section = [rows.len() as u32, S::RUN].map(u32::to_le_bytes).concat();
+        let mut section = [rows.len() as u32, run as u32].map(u32::to_le_bytes).concat();
         let steps = || rows.chunks(run).flat_map(|rows| &rows[1..]);
         let codes = [0, 1, 2].map(|column| Encoder::new(steps().map(|step| step[column]), &mut section));
         let (mut firsts, mut bits) = (TableWriter::new(), BitWriter::default());
@@ -158,15 +150,18 @@ impl<S: Steps> Series<S> {
             // One load has at least 57 bits, which nearly always hold the whole row.
             let (mut word, mut used, mut step) = (load(at)?, 0, [0; 3]);
             for (number, code) in step.iter_mut().zip(codes) {
-                if used > 57 - LONGEST_NUMBER {
-                    at += used as usize;
-                    (word, used) = (load(at)?, 0);
-                }
                 let bits;
                 (*number, bits) = code.decode(word);
                 (word, used) = (word >> bits, used + bits);
             }
-            at += used as usize;
+            if used <= 57 {
+                at += used as usize;
+            } else {
+                for (number, code) in step.iter_mut().zip(codes) {
+                    (*number, used) = code.decode(load(at)?);
+                    at += used as usize;
+                }
+            }
             let next = S::after(row, step);
             if !wanted(next) {
                 break;
@@ -206,7 +201,7 @@ mod tests {
     use super::*;
 
     fn check<S: Steps>(rows: &[Row]) {
-        let file = Series::<S>::pack(rows.to_vec());
+        let file = Series::<S>::pack(rows.to_vec(), 1 + rows.len() % 20);
         let series = Series::<S>::new(&file, 0..file.len()).unwrap();
         let from = rows.len() / 3;
         assert_eq!(series.rows_from(&file, from).collect::<Option<Vec<_>>>().unwrap(), rows[from..]);

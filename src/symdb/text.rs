@@ -8,19 +8,26 @@ use super::dictionary::Dictionary;
 use super::table::{BitWriter, bits, width_of};
 use crate::limits;
 
-/// Zero bytes after the tokens' text, so that a short token is copied with one fixed-size move.
-const MOVE: usize = 32;
+/// A token up to this long is copied with one fixed-size move.
+const MOVE: usize = 64;
 
 /// The section, and where each name starts in its codes.
-pub(super) fn pack(names: &[&[u8]]) -> (Vec<u8>, Vec<u32>) {
-    let names: Vec<&[u8]> = names.iter().map(|name| &name[..memchr::memchr(0, name).unwrap_or(name.len())]).collect();
+pub(super) fn pack(mut names: Vec<&[u8]>) -> (Vec<u8>, Vec<u32>) {
+    names.par_iter_mut().for_each(|name| *name = &name[..memchr::memchr(0, name).unwrap_or(name.len())]);
     let dictionary = Dictionary::train(&names);
-    let encode = |names: &[&[u8]]| {
+    let mut starts = vec![0; names.len()];
+    let encode = |(names, lengths): (&[&[u8]], &mut [u32])| {
         let mut codes = Vec::new();
-        names.iter().for_each(|name| dictionary.encode(name, &mut codes));
-        codes
+        for (name, length) in names.iter().zip(lengths) {
+            let before = codes.len();
+            dictionary.encode(name, &mut codes);
+            *length = (codes.len() - before) as u32;
+        }
+        Box::from(&codes[..])
     };
-    let chunks: Vec<Vec<u16>> = names.par_chunks(1024).map(encode).collect();
+    let chunks: Vec<Box<[u16]>> = names.par_chunks(1024).zip(starts.par_chunks_mut(1024)).map(encode).collect();
+    starts.iter_mut().fold(0, |start, length| start + std::mem::replace(length, start));
+    drop(names);
     let tokens = &dictionary.tokens;
     let mut used = vec![false; tokens.len()];
     chunks.iter().flatten().for_each(|&code| used[usize::from(code)] = true);
@@ -38,7 +45,6 @@ pub(super) fn pack(names: &[&[u8]]) -> (Vec<u8>, Vec<u32>) {
             places[usize::from(right)].get_or_insert(place + tokens[usize::from(left)].bytes.len());
         }
     }
-    text.extend([0; MOVE]);
 
     let (mut entries, mut numbers) = (Vec::new(), vec![0; tokens.len()]);
     for (number, token) in tokens.iter().enumerate().filter(|&(number, _)| used[number]) {
@@ -47,12 +53,9 @@ pub(super) fn pack(names: &[&[u8]]) -> (Vec<u8>, Vec<u32>) {
         entries.extend((place << 9 | u32::from(token.last) << 8 | token.bytes.len() as u32).to_le_bytes());
     }
     let count = entries.len() as u32 / 4;
-    let (mut codes, mut starts) = (BitWriter::default(), vec![0]);
-    for (&code, after) in chunks.iter().flatten().zip(1..) {
-        codes.push(numbers[usize::from(code)], width_of(count.saturating_sub(1)));
-        if tokens[usize::from(code)].last {
-            starts.push(after);
-        }
+    let (mut codes, width) = (BitWriter::default(), width_of(count.saturating_sub(1)));
+    for chunk in chunks {
+        chunk.iter().for_each(|&code| codes.push(numbers[usize::from(code)], width));
     }
     let sizes = [count, text.len() as u32].map(u32::to_le_bytes);
     ([sizes.as_flattened(), &entries, &text, &codes.finish()].concat(), starts)
@@ -85,9 +88,9 @@ impl Text {
             let entry = u32::from_le_bytes(*entries.get(bits(codes, at, self.width)? as usize)?) as usize;
             let (token, length) = (text.get(entry >> 9..)?, entry & 0xff);
             let end = out.len() + length;
-            match length <= MOVE {
-                true => out.extend_from_slice(token.first_chunk::<MOVE>()?),
-                false => out.extend_from_slice(token.get(..length)?),
+            match token.first_chunk::<MOVE>().filter(|_| length <= MOVE) {
+                Some(with_more) => out.extend_from_slice(with_more),
+                None => out.extend_from_slice(token.get(..length)?),
             }
             out.truncate(end);
             if entry & 0x100 != 0 {
@@ -113,7 +116,7 @@ mod tests {
                 (0..20).map(|_| (0..random.usize(0..40)).map(|_| random.u8(1..)).collect()).collect();
             let mut name = || (0..random.usize(0..12)).flat_map(|_| words[random.usize(0..20)].clone()).collect();
             let names: Vec<Vec<u8>> = (0..count).map(|_| name()).collect();
-            let (file, starts) = pack(&names.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            let (file, starts) = pack(names.iter().map(Vec::as_slice).collect::<Vec<_>>());
             let text = Text::new(&file, 0..file.len()).unwrap();
             for (name, &start) in names.iter().zip(&starts) {
                 let mut found = Vec::new();

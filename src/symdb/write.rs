@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::series::{Functions, Lines, Series, Unwinding};
+use super::series::{Functions, Lines, Row, Series, Unwinding};
 use super::table::TableWriter;
 use super::{Meta, container, line_code, text};
 use crate::error::{Error, Result};
@@ -42,6 +42,8 @@ struct Numbering<'a> {
     symbols: &'a Symbols,
     names: Vec<&'a [u8]>,
     name_numbers: FxHashMap<&'a [u8], u32>,
+    /// Without inlined calls a linker's name is used once, and looking for repeats would only cost time.
+    linker_names_repeat: bool,
     /// Each file's name and checksum.
     files: Vec<(u32, &'a [u8])>,
     file_numbers: FxHashMap<(u32, &'a [u8]), u32>,
@@ -49,24 +51,26 @@ struct Numbering<'a> {
     known_files: Vec<u32>,
     origins: Vec<Origin>,
     /// By name, the first origin that has it. Most names have only one.
-    first_origins: Vec<Option<u32>>,
+    first_origins: Vec<u32>,
     later_origins: FxHashMap<(u32, bool, u32), u32>,
     /// Spares inlined functions the hashing of their names.
     known_callees: FxHashMap<(Name, Option<FileId>), u32>,
 }
 
 impl<'a> Numbering<'a> {
-    fn new(symbols: &'a Symbols) -> Self {
-        let expected = symbols.functions.len() + symbols.aliases.len();
+    fn new(symbols: &'a Symbols, code: &Symbols) -> Self {
+        let expected = code.functions.len() + symbols.aliases.len();
+        let inlines = code.scopes.iter().any(|scope| scope.call.is_some());
         Self {
             symbols,
             names: Vec::with_capacity(expected),
-            name_numbers: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
+            name_numbers: FxHashMap::with_capacity_and_hasher(expected * usize::from(inlines), Default::default()),
+            linker_names_repeat: inlines,
             files: Vec::new(),
             file_numbers: FxHashMap::default(),
             known_files: vec![0; symbols.files.len() + 1],
-            origins: Vec::new(),
-            first_origins: Vec::new(),
+            origins: Vec::with_capacity(expected),
+            first_origins: Vec::with_capacity(expected),
             later_origins: FxHashMap::default(),
             known_callees: FxHashMap::default(),
         }
@@ -74,11 +78,16 @@ impl<'a> Numbering<'a> {
 
     fn name(&mut self, name: Name) -> u32 {
         let bytes = self.symbols.text(name);
-        *self.name_numbers.entry(bytes).or_insert_with(|| {
+        let mut add = || {
             self.names.push(bytes);
-            self.first_origins.push(None);
+            self.first_origins.push(u32::MAX);
             self.names.len() as u32 - 1
-        })
+        };
+        if name.decorated && !self.linker_names_repeat {
+            add()
+        } else {
+            *self.name_numbers.entry(bytes).or_insert_with(add)
+        }
     }
 
     fn file(&mut self, id: FileId) -> u32 {
@@ -93,10 +102,11 @@ impl<'a> Numbering<'a> {
         self.known_files[id.get() as usize]
     }
 
-    fn origin(&mut self, spelling: Name, file: Option<FileId>) -> u32 {
-        let (name, decorated, file) = (self.name(spelling), spelling.decorated, file.map_or(0, |id| self.file(id)));
+    fn origin(&mut self, name: u32, decorated: bool, file: Option<FileId>) -> u32 {
+        let file = file.map_or(0, |id| self.file(id));
         let next = self.origins.len() as u32;
-        let first = *self.first_origins[name as usize].get_or_insert(next);
+        let first = next.min(self.first_origins[name as usize]);
+        self.first_origins[name as usize] = first;
         let number = match self.origins.get(first as usize) {
             Some(origin) if (origin.decorated, origin.file) != (decorated, file) => {
                 *self.later_origins.entry((name, decorated, file)).or_insert(next)
@@ -111,21 +121,21 @@ impl<'a> Numbering<'a> {
 
     fn callee(&mut self, name: Name, file: Option<FileId>) -> u32 {
         self.known_callees.get(&(name, file)).copied().unwrap_or_else(|| {
-            let number = self.origin(name, file);
+            let text = self.name(name);
+            let number = self.origin(text, name.decorated, file);
             self.known_callees.insert((name, file), number);
             number
         })
     }
 
     /// Numbers every scope's origin, and finds each origin's first line.
-    fn scopes(&mut self) -> Vec<u32> {
-        let symbols = self.symbols;
+    fn scopes(&mut self, symbols: &Symbols) -> Vec<u32> {
         let mut origins = Vec::with_capacity(symbols.scopes.len());
         for function in &symbols.functions {
-            let first = origins.len();
+            let (first, name) = (origins.len(), self.name(function.name));
             for scope in symbols.scopes_of(function) {
                 origins.push(match scope.call {
-                    None => self.origin(function.name, scope.file),
+                    None => self.origin(name, function.name.decorated, scope.file),
                     Some(call) => {
                         self.origins[origins[first + call.caller as usize] as usize].note(call.line);
                         self.callee(call.callee, scope.file)
@@ -140,18 +150,14 @@ impl<'a> Numbering<'a> {
     }
 }
 
-/// The tables that do not refer to names.
-struct Code {
-    rows: Vec<u8>,
-    scopes: Vec<u8>,
-    functions: Vec<u8>,
-    bytes_with_lines: u32,
-}
-
-fn code_tables(symbols: &Symbols, origins: &[Origin], origin_of_scope: &[u32]) -> Code {
-    let origin = |scope: u32| &origins[origin_of_scope[scope as usize] as usize];
+/// The packed scopes, each function's row, and all spans with their scopes' final numbers.
+/// The model is freed piece by piece, since this is where memory peaks.
+fn flatten<'o>(
+    mut symbols: Symbols,
+    origin_of_scope: &[u32],
+    origin: impl Fn(u32) -> &'o Origin,
+) -> (Vec<u8>, Vec<Row>, Vec<Span>) {
     let (mut scopes, mut functions) = (TableWriter::new(), Vec::with_capacity(symbols.functions.len()));
-    let mut spans = Vec::with_capacity(symbols.spans.len());
     let mut first = 0;
     for function in &symbols.functions {
         functions.push([first, function.entry, u32::from(function.end_known)]);
@@ -160,13 +166,21 @@ fn code_tables(symbols: &Symbols, origins: &[Origin], origin_of_scope: &[u32]) -
             let (back, line) = call.unwrap_or_default();
             scopes.push([origin_of_scope[(first + place) as usize], back, line]);
         }
-        spans.extend(symbols.spans_of(function).iter().map(|span| Span { scope: first + span.scope, ..*span }));
         first += function.scopes.len() as u32;
     }
+    symbols.scopes = Vec::new();
+    let mut spans = Vec::with_capacity(symbols.spans.len());
+    for (function, &[first, ..]) in symbols.functions.iter().zip(&functions) {
+        spans.extend(symbols.spans_of(function).iter().map(|span| Span { scope: first + span.scope, ..*span }));
+    }
+    (scopes.finish(), functions, spans)
+}
 
+/// The packed rows, and how many bytes of code have a line.
+fn rows<'o>(mut spans: Vec<Span>, function_count: usize, origin: impl Fn(u32) -> &'o Origin) -> (Vec<u8>, u32) {
     // Where two functions claim the same code, the one that starts later has it.
     spans.sort_by_key(|span| span.start);
-    let (mut rows, mut bytes_with_lines) = (Vec::with_capacity(spans.len() + symbols.functions.len()), 0);
+    let (mut rows, mut bytes_with_lines) = (Vec::with_capacity(spans.len() + function_count), 0);
     for (index, span) in spans.iter().enumerate() {
         let next = spans.get(index + 1).map_or(u32::MAX, |next| next.start);
         if next == span.start {
@@ -182,8 +196,9 @@ fn code_tables(symbols: &Symbols, origins: &[Origin], origin_of_scope: &[u32]) -
     }
     drop(spans);
     rows.dedup_by_key(|&mut [_, scope, code]| (scope, code));
-    let (rows, functions) = (Series::<Lines>::pack(rows), Series::<Functions>::pack(functions));
-    Code { rows, scopes: scopes.finish(), functions, bytes_with_lines }
+    // With few lines, names are most of the file and of a lookup's time, so the rows can afford to be quick.
+    let run = if rows.len() < 4 * function_count { 8 } else { 16 };
+    (Series::<Lines>::pack(rows, run), bytes_with_lines)
 }
 
 /// Programs are numbered by how often they are used, so that most numbers are small.
@@ -202,26 +217,31 @@ fn unwind_sections(mut table: UnwindTable) -> [(container::Tag, Vec<u8>); 3] {
     let entries =
         table.entries.into_iter().map(|(code, program)| [code.start, code.end - code.start, numbers[program as usize]]);
     [
-        (*b"UNWR", Series::<Unwinding>::pack(entries.collect())),
+        (*b"UNWR", Series::<Unwinding>::pack(entries.collect(), 64)),
         (*b"UNWE", ends.finish()),
         (*b"UNWP", miniz_oxide::deflate::compress_to_vec(&programs, 2)),
     ]
 }
 
 /// Fills in the parts of `meta` that describe the symbols.
-pub(crate) fn write(mut meta: Meta, symbols: &Symbols, unwind: Option<UnwindTable>) -> Result<Vec<u8>> {
-    let mut numbering = Numbering::new(symbols);
-    let origin_of_scope = numbering.scopes();
+pub(crate) fn write(mut meta: Meta, mut symbols: Symbols, unwind: Option<UnwindTable>) -> Result<Vec<u8>> {
+    let code = symbols.take_code();
+    meta.functions = code.functions.len() as u32;
+    let mut numbering = Numbering::new(&symbols, &code);
+    let origin_of_scope = numbering.scopes(&code);
     let mut aliases: Vec<_> =
         symbols.aliases.iter().map(|a| (a.address, numbering.name(a.name), a.name.decorated)).collect();
     aliases.sort_by_key(|&(address, ..)| address);
-    let Numbering { names, files, origins, name_numbers, .. } = numbering;
-    drop(name_numbers);
+    let Numbering { names, files, origins, .. } = { numbering };
 
     let unwind = unwind.filter(|table| !table.entries.is_empty() || table.scheme.has_leaf_rule());
     meta.unwind = unwind.as_ref().map(|table| table.scheme);
-    let nameless = || (code_tables(symbols, &origins, &origin_of_scope), unwind.map(unwind_sections));
-    let ((text, starts), (code, unwind)) = rayon::join(|| text::pack(&names), nameless);
+    let origin = |scope: u32| &origins[origin_of_scope[scope as usize] as usize];
+    let (scopes, functions, spans) = flatten(code, &origin_of_scope, origin);
+    let nameless = || {
+        (rows(spans, functions.len(), origin), Series::<Functions>::pack(functions, 64), unwind.map(unwind_sections))
+    };
+    let ((text, starts), ((rows, bytes_with_lines), functions, unwind)) = rayon::join(|| text::pack(names), nameless);
     let start = |name: u32| starts[name as usize];
     let origins = origins.iter().map(|origin| {
         let first_line = if origin.first_line == u32::MAX { 0 } else { origin.first_line };
@@ -234,14 +254,13 @@ pub(crate) fn write(mut meta: Meta, symbols: &Symbols, unwind: Option<UnwindTabl
         [start(name), (checksums.len() - checksum.len()) as u32, checksum.len() as u32]
     }));
 
-    meta.functions = symbols.functions.len() as u32;
-    meta.bytes_with_lines = code.bytes_with_lines;
+    meta.bytes_with_lines = bytes_with_lines;
     let mut sections = vec![
         (*b"META", serde_json::to_vec(&meta).map_err(Error::new)?),
-        (*b"ROWS", code.rows),
-        (*b"SCOP", code.scopes),
+        (*b"ROWS", rows),
+        (*b"SCOP", scopes),
         (*b"ORIG", TableWriter::pack(origins)),
-        (*b"FUNC", code.functions),
+        (*b"FUNC", functions),
         (*b"ALIA", TableWriter::pack(aliases)),
         (*b"FILE", files),
         (*b"SUMS", checksums),

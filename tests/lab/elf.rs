@@ -1,6 +1,6 @@
 //! ELF symbols, and Linux's crash reports.
 
-use crate::common::{Sandbox, in_repository, marked_line};
+use crate::common::{Sandbox, hex, in_repository, marked_line};
 use crate::workshop;
 
 fn true_stack(lab: &Sandbox) -> [String; 3] {
@@ -72,5 +72,23 @@ fn every_linux_form_holds() {
         ));
         let answer = lab.json(&format!("resolve --store {file} forms/{file}")).exits(0).first();
         assert!(answer["module"] == "libdemo.so" && answer["rva"] == "0x1139", "{file}: {answer}");
+    }
+}
+
+#[test]
+fn every_address_has_the_frames_that_llvm_symbolizer_gives() {
+    for compiler in ["gcc -O0", "gcc -O2", "clang-19 -O2"] {
+        let lab = workshop();
+        lab.shell(&format!("{compiler} -g -shared -fPIC blocks.c -o liba.so"));
+        let function = &lab.json("resolve --in liba.so --symbol both").exits(0).list("symbols")[0];
+        let start = hex(&function["rva"]);
+        lab.write(
+            "rvas",
+            (0..function["size"].as_u64().unwrap()).map(|at| format!("{:#x}\n", start + at)).collect::<String>(),
+        );
+        let theirs =
+            lab.shell("llvm-symbolizer-19 --obj=liba.so --basenames <rvas | grep . | cut -d: -f1,2 | paste -d' ' - -");
+        let ours = lab.json("resolve --in liba.so --rva rvas").exits(0).stack().join("\n").replace(":null", ":0");
+        assert_eq!(ours, theirs.says("second").out.trim(), "{compiler}");
     }
 }

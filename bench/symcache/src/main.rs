@@ -1,5 +1,6 @@
 //! Gives Sentry's SymCache library the three commands that the benchmark compares.
-//! `print` and `time` read hexadecimal RVAs from standard input.
+//! `third-opinion` asks the pdb-addr2line crate instead. All but `convert` read
+//! hexadecimal RVAs from standard input.
 
 use std::io::{self, BufWriter, Write};
 
@@ -9,7 +10,7 @@ use symbolic_symcache::{SymCache, SymCacheConverter};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1);
     let (Some(command), Some(path)) = (arguments.next(), arguments.next()) else {
-        return Err("usage: symcache-driver convert PDB CACHE | print CACHE | time CACHE".into());
+        return Err("usage: symcache-driver convert PDB CACHE | print CACHE | time CACHE | third-opinion PDB".into());
     };
     let input = ByteView::open(path)?;
     if command == "convert" {
@@ -20,9 +21,22 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Ok(file.flush()?);
     }
 
-    let (cache, text) = (SymCache::parse(&input)?, io::read_to_string(io::stdin())?);
+    let text = io::read_to_string(io::stdin())?;
     let rvas = text.lines().map(|line| u64::from_str_radix(&line[2..], 16)).collect::<Result<Vec<_>, _>>()?;
     let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    if command == "third-opinion" {
+        let pdb = pdb_addr2line::pdb::PDB::open(io::Cursor::new(&input[..]))?;
+        let data = pdb_addr2line::ContextPdbData::try_from_pdb(pdb)?;
+        let context = data.make_context()?;
+        for rva in rvas {
+            for frame in context.find_frames(rva as u32).ok().flatten().into_iter().flat_map(|found| found.frames) {
+                writeln!(output, "{rva:#x}\t\t{}\t{}", frame.file.unwrap_or_default(), frame.line.unwrap_or(0))?;
+            }
+        }
+        return Ok(output.flush()?);
+    }
+
+    let cache = SymCache::parse(&input)?;
     if command == "time" {
         let started = std::time::Instant::now();
         for place in rvas.iter().flat_map(|&rva| cache.lookup(rva)) {

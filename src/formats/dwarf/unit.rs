@@ -159,6 +159,9 @@ impl<'a> Reader<'_, 'a> {
             while let Some(function) = open.pop_if(|function| function.depth >= depth) {
                 spare.push(self.finish(function));
             }
+            if let Some(function) = open.last_mut() {
+                while function.sites.pop_if(|&mut (above, _)| above >= depth).is_some() {}
+            }
             if entry.tag() == gimli::DW_TAG_subprogram {
                 let code = self.code_of(entry)?;
                 let mut outline: Outline = spare.pop().unwrap_or_default();
@@ -176,7 +179,6 @@ impl<'a> Reader<'_, 'a> {
     }
 
     fn inlined_call(&mut self, entry: &Entry<'a>, function: &mut Open) -> Result<()> {
-        while function.sites.pop_if(|&mut (depth, _)| depth >= entry.depth()).is_some() {}
         if function.sites.len() >= limits::INLINE_DEPTH {
             bail!("its calls are inlined deeper than the limit of {}", limits::INLINE_DEPTH);
         }

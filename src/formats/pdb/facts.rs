@@ -95,7 +95,7 @@ impl Pdb {
 
     fn with_code(&self) -> impl Iterator<Item = &Compiland> {
         let mut has_code = vec![self.contributions.is_empty(); self.compilands.len()];
-        for contribution in self.contributions.iter().filter(|c| c.code && c.size > 0) {
+        for contribution in &self.contributions {
             has_code.get_mut(contribution.compiland).into_iter().for_each(|flag| *flag = true);
         }
         self.compilands.iter().zip(has_code).filter_map(|(compiland, has_code)| has_code.then_some(compiland))

@@ -66,7 +66,7 @@ impl Pdb {
                 starts = sections.iter().map(|section| section.start.0).collect();
             }
             let starts = Starts(starts);
-            let contributions = self.contributions.iter().filter(|c| c.code && c.size > 0);
+            let contributions = self.contributions.iter();
             let mut code: Vec<_> =
                 contributions.filter_map(|c| Some((starts.range(c.section, c.offset, c.size)?, c.compiland))).collect();
             if code.is_empty() {

@@ -49,13 +49,12 @@ struct Compiland {
     info: pdb2::DBIModuleInfo,
 }
 
-/// One run of an object's bytes in the image.
+/// One run of an object's code in the image.
 struct Contribution {
     section: u16,
     offset: u32,
     size: u32,
     compiland: usize,
-    code: bool,
 }
 
 /// The fields of the DBI header that `pdb2` keeps to itself.
@@ -71,6 +70,8 @@ pub(crate) struct Pdb {
     file: Mutex<pdb2::PDB<'static, View>>,
     header: DbiHeader,
     dbi_age: Option<u32>,
+    /// The stream that maps addresses after a post-link optimiser to those before it.
+    omap_stream: u16,
     compilands: Vec<Compiland>,
     contributions: Vec<Contribution>,
     sections: Vec<Section>,
@@ -97,6 +98,8 @@ impl Pdb {
                 flags: field(56)?,
                 machine: field(58)?,
             };
+            let omap_stream = omap::stream_number(&stream)?;
+            drop(stream);
             let dbi = file.debug_information()?;
             let compilands: Vec<Compiland> = (dbi.modules()?)
                 .map(|module| {
@@ -109,10 +112,10 @@ impl Pdb {
             }
             let contributions = match dbi.section_contributions() {
                 Ok(contributions) => contributions
+                    .filter(|c| Ok(pe::is_code(c.characteristics.0) && c.size > 0))
                     .map(|c| {
-                        let (section, offset, code) =
-                            (c.offset.section, c.offset.offset, pe::is_code(c.characteristics.0));
-                        Ok(Contribution { section, offset, size: c.size, compiland: c.module, code })
+                        let pdb2::PdbInternalSectionOffset { section, offset } = c.offset;
+                        Ok(Contribution { section, offset, size: c.size, compiland: c.module })
                     })
                     .collect()?,
                 Err(_) => Vec::new(),
@@ -126,7 +129,15 @@ impl Pdb {
                     code: pe::is_code(header.characteristics.0),
                 })
                 .collect();
-            Ok(Some(Self { file: Mutex::new(file), header, dbi_age: dbi.age(), compilands, contributions, sections }))
+            Ok(Some(Self {
+                file: Mutex::new(file),
+                header,
+                dbi_age: dbi.age(),
+                omap_stream,
+                compilands,
+                contributions,
+                sections,
+            }))
         })
     }
 

@@ -5,22 +5,24 @@
 
 use std::ops::Range;
 
-use super::{DBI_STREAM, Pdb};
+use super::Pdb;
 use crate::error::{Result, bail};
 use crate::formats::cursor::Cursor;
 
 /// Each block of code, before and after, in the old order. `None` if nothing was moved.
 pub(crate) struct Omap(Option<Vec<(Range<u32>, Range<u32>)>>);
 
+/// The DBI stream ends with a list of stream numbers, of which this map's is the fourth.
+pub(super) fn stream_number(dbi: &[u8]) -> Result<u16> {
+    let size_at = |offset| Ok(Cursor::at(dbi, offset)?.u32()? as usize);
+    let before: Result<usize> = [24, 28, 32, 36, 40, 52].into_iter().map(size_at).sum();
+    if size_at(48)? >= 8 { Cursor::at(dbi, 64 + before? + 6)?.u16() } else { Ok(u16::MAX) }
+}
+
 impl Pdb {
-    /// The DBI stream ends with a list of stream numbers. The fourth has pairs of a new address and
-    /// its old one, each of which holds up to the next.
+    /// The map has pairs of a new address and its old one, each of which holds up to the next.
     pub fn omap(&self) -> Result<Omap> {
-        let stream = self.stream(DBI_STREAM)?;
-        let dbi = stream.as_deref().unwrap_or_default();
-        let size_at = |offset| Ok(Cursor::at(dbi, offset)?.u32()? as usize);
-        let before: Result<usize> = [24, 28, 32, 36, 40, 52].into_iter().map(size_at).sum();
-        let table = if size_at(48)? >= 8 { self.stream(Cursor::at(dbi, 64 + before? + 6)?.u16()?)? } else { None };
+        let table = self.stream(self.omap_stream)?;
         let mut table = Cursor(table.as_deref().unwrap_or_default());
         let pairs: Vec<_> = std::iter::from_fn(|| table.u32().ok().zip(table.u32().ok())).collect();
         if !pairs.is_sorted_by_key(|&(new, _)| new) {
