@@ -53,7 +53,7 @@ def from_llvm(binary: Path, rvas: list[int]) -> Answers:
 def kind_of_difference(ours: list[Place], is_folded: bool, third_opinion: list[Place] | None) -> str:
     """docs/benchmarks.md explains each kind."""
     if len(ours) > 1 and ours[-1] == NOTHING[0]:
-        return "generated, confirmed" if ours == third_opinion else "generated, unconfirmed"
+        return "generated" if third_opinion and ours[:-1] == third_opinion[:-1] else "generated, unconfirmed"
     if is_folded:
         return "folded"
     return "confirmed" if ours == third_opinion else "unexplained"
