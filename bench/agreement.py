@@ -88,7 +88,9 @@ def compare(binary: Path, scratch: Path) -> bool:
 
 def modules() -> list[Path]:
     small = [*WORKLOADS.glob("node-pty/prebuilds/win32-*/*"), *WORKLOADS.glob("debugpy/**/*_x86.*")]
-    with_pdb = [path for path in small if path.suffix in (".dll", ".exe", ".node") and path.with_suffix(".pdb").exists()]
+    with_pdb = [
+        path for path in small if path.suffix in (".dll", ".exe", ".node") and path.with_suffix(".pdb").exists()
+    ]
     libc = Path(output(["gcc", "-print-file-name=libc.so.6"]).strip()).resolve()
     return [*LARGE.values(), *sorted(with_pdb), libc, POSTLINK]
 

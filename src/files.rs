@@ -104,6 +104,20 @@ impl Stamp {
     }
 }
 
+/// Whether a path starts with a drive or a server, as only Windows has them.
+pub(crate) fn is_windows_root(path: &[u8]) -> bool {
+    matches!(path, [b'\\', b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':'] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\' | b'/', ..])
+}
+
+/// Settings are shared between systems. Made here, `C:` or `~` would be a folder in which nobody looks for symbols.
+pub(crate) fn make_folder(folder: &Path) -> io::Result<()> {
+    let new_names = folder.ancestors().take_while(|folder| !folder.exists()).filter_map(Path::file_name);
+    match new_names.into_iter().find(|&name| name == "~" || is_windows_root(name.as_encoded_bytes())) {
+        Some(name) => Err(io::Error::other(format!("{} is no place on this system; name one that is", name.display()))),
+        None => fs::create_dir_all(folder),
+    }
+}
+
 /// Creates or replaces a file in one step. A replaced file keeps its permissions.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace_with(path, |file| file.write_all(bytes))
@@ -111,7 +125,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 pub(crate) fn replace_with(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let folder = folder_of(path);
-    fs::create_dir_all(folder)?;
+    make_folder(folder)?;
     let mut file = {
         let mut unfinished = UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner);
         let file = tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, |name| File::create_new(name))?;

@@ -21,7 +21,11 @@ pub(crate) enum Machine {
 }
 
 impl Machine {
-    pub const ALL: [Self; 5] = [Self::X86, Self::X64, Self::Arm, Self::Arm64, Self::Other];
+    /// From its name as it is shown, in any letter case.
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [Self::X86, Self::X64, Self::Arm, Self::Arm64, Self::Other];
+        all.into_iter().find(|machine| machine.to_string().eq_ignore_ascii_case(name))
+    }
 
     /// From the `Machine` field of a PE header or a PDB.
     pub fn from_coff(code: u16) -> Self {

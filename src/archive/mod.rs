@@ -24,6 +24,9 @@ pub(crate) struct Archived {
     pub sources: Vec<Source>,
     /// False if the store had it already.
     pub added: bool,
+    /// It has just joined another build of the same module in its release.
+    #[serde(skip)]
+    shares_release: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -39,6 +42,7 @@ pub(crate) struct Outcome {
     pub archived: Vec<Archived>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<String>,
+    pub notes: Vec<String>,
     pub errors: Vec<Error>,
 }
 
@@ -65,6 +69,7 @@ fn one(module: &Module, store: &Store, release: Option<&str>) -> Result<Archived
         original_bytes,
         sources: database.meta.sources.clone(),
         added,
+        shares_release: added && release.is_some_and(|label| store.has_rival(&database.meta.identity, label)),
     })
 }
 
@@ -95,6 +100,12 @@ pub(crate) fn archive(
                         .iter()
                         .map(|stray| format!("{}: archived without one of its files, since {stray}", archived.file)),
                 );
+                if let Some(label) = release.filter(|_| archived.shares_release) {
+                    outcome.notes.push(format!(
+                        "{}: release {label} already has another build of it, and now has both",
+                        archived.file
+                    ));
+                }
                 outcome.archived.push(archived);
             }
             Some(Err(error)) => outcome.errors.push(error),

@@ -20,7 +20,7 @@ pub(super) struct Lock {
 impl Lock {
     pub fn take(base_file: &Path) -> io::Result<Self> {
         let path = base_file.with_added_extension("lock");
-        fs::create_dir_all(files::folder_of(&path))?;
+        files::make_folder(files::folder_of(&path))?;
         loop {
             let file = files::patiently(|| File::options().create(true).truncate(false).write(true).open(&path))?;
             file.lock()?;

@@ -17,7 +17,7 @@ pub(crate) use rebase::{Action, Rebased, rebase};
 pub(crate) use scheme::Scheme;
 
 use crate::error::{At, Result};
-use crate::formats::base_file::{BaseFile, Slot};
+use crate::formats::base_file::{BaseFile, Reserved, Slot};
 use crate::module::Module;
 use crate::{files, limits};
 
@@ -88,12 +88,11 @@ pub(crate) fn plan_in_memory(modules: &[Module], mut file: BaseFile) -> Result<B
     Ok(file)
 }
 
-/// For each module, its own slot in the base file and, if it is the only module, the slots of
-/// the DLLs that it can meet. `None` if there is no base file.
-pub(crate) fn reserved(modules: &[Module], path: &Path) -> Result<Option<Vec<(Option<Slot>, Vec<Slot>)>>> {
+/// By module. `None` if there is no base file.
+pub(crate) fn reserved(modules: &[Module], path: &Path) -> Result<Option<Vec<Reserved>>> {
     let Some(file) = load(path)? else { return Ok(None) };
     let occupants = occupant::occupants(modules, path);
-    let mut reserved = vec![(None, Vec::new()); modules.len()];
+    let mut reserved = vec![Reserved::default(); modules.len()];
     for (occupant, claim) in occupants.iter().zip(claim::claims(&occupants, &file, path)) {
         let own = claim.map(|index| file.entries[index].slot());
         let others = file.entries.iter().enumerate().filter(|&(index, entry)| {
@@ -101,7 +100,10 @@ pub(crate) fn reserved(modules: &[Module], path: &Path) -> Result<Option<Vec<(Op
             occupants.len() == 1 && meets && Some(index) != claim
         });
         let others: Vec<Slot> = others.map(|(_, entry)| entry.slot()).collect();
-        occupant.modules.iter().for_each(|&index| reserved[index] = (own.clone(), others.clone()));
+        occupant
+            .modules
+            .iter()
+            .for_each(|&index| reserved[index] = Reserved { own: own.clone(), others: others.clone() });
     }
     Ok(Some(reserved))
 }

@@ -28,6 +28,8 @@ pub(super) struct Occupant {
     pub base: Va,
     pub size: u32,
     pub standing: Standing,
+    /// Though immovable it gets a slot, for its next link.
+    pub needs_relink: bool,
 }
 
 impl Occupant {
@@ -75,6 +77,7 @@ pub(super) fn occupants(modules: &[Module], base_file: &Path) -> Vec<Occupant> {
             base: pe.base,
             size: pe.image_size,
             standing,
+            needs_relink: pe.needs_relink,
         };
         let occupant = by_original.entry(original).or_insert(new);
         occupant.modules.push(index);

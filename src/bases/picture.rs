@@ -64,6 +64,7 @@ pub(crate) fn picture(modules: &[Module], plan: &Plan, scheme: &Scheme, overlaps
             _ if module.third_party => (pe.base, Some("third party".to_owned())),
             _ if pe.role == Role::Exe => (pe.base, Some("an EXE".to_owned())),
             (Some(Ok(slot)), why) if why.is_none() || slot.base == pe.base => (slot.base, None),
+            (Some(Ok(slot)), Some(why)) if pe.needs_relink => (pe.base, Some(format!("{why}, {}", slot.base))),
             (Some(Err(why)), None) | (_, Some(why)) => (pe.base, Some(why.clone())),
             _ => (pe.base, None),
         };

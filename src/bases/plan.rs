@@ -112,11 +112,10 @@ impl Planner<'_> {
         for &number in &members {
             let occupant = &self.occupants[number];
             let (range, area) = (occupant.range(), self.scheme.area(space.machine));
+            let size = self.scheme.slot_size(occupant.size);
+            let want = || Want { name: occupant.owner.name.clone(), size, entry: None, occupant: Some(number) };
             match (occupant.standing, self.claims[number]) {
-                (Standing::Movable, None) => {
-                    let size = self.scheme.slot_size(occupant.size);
-                    wants.push(Want { name: occupant.owner.name.clone(), size, entry: None, occupant: Some(number) });
-                }
+                (Standing::Movable, None) => wants.push(want()),
                 // It was rebased and then signed, and the base file is new: record where it is.
                 (Standing::Immovable, None)
                     if area.contains(&range.start)
@@ -127,7 +126,10 @@ impl Planner<'_> {
                     self.record(number, range.start, u64::from(occupant.size).max(1).next_multiple_of(GRANULE));
                     taken.add(range);
                 }
-                (Standing::Immovable, _) => taken.add(range),
+                (Standing::Immovable, claim) => {
+                    wants.extend((occupant.needs_relink && claim.is_none()).then(want));
+                    taken.add(range);
+                }
                 _ => {}
             }
         }

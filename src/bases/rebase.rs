@@ -90,6 +90,9 @@ pub(crate) fn rebase(
             _ if !is_ours => return Ok(None),
             (None, _) => (Action::Unchanged, old_base, Some("a debug build is not held to the base file".to_owned())),
             (Some(Ok(slot)), _) if Some(slot.base) == old_base => (Action::Unchanged, old_base, None),
+            (Some(Ok(slot)), Some(why)) if pe.is_some_and(|pe| pe.needs_relink) => {
+                (Action::Refused, None, Some(format!("{why}, {}", slot.base)))
+            }
             (_, Some(why)) => (Action::Refused, None, Some(why)),
             (Some(Err(why)), _) => (Action::Refused, None, Some(why.clone())),
             _ if binder.is_some() => {

@@ -12,7 +12,16 @@ use crate::identity::Machine;
 fn dll(name: String, machine: Machine, size: u32) -> Occupant {
     let owner = Owner { name, space: Space { machine, debug: false }, folder: "bin".into() };
     let (base, standing) = (Va(0x1000_0000), Standing::Movable);
-    Occupant { modules: Vec::new(), path: PathBuf::new(), owner, folders: vec!["bin".into()], base, size, standing }
+    Occupant {
+        modules: Vec::new(),
+        path: PathBuf::new(),
+        owner,
+        folders: vec!["bin".into()],
+        base,
+        size,
+        standing,
+        needs_relink: false,
+    }
 }
 
 fn random_dll(random: &mut fastrand::Rng, number: usize) -> Occupant {

@@ -104,7 +104,7 @@ impl LinkSources {
         self.projects.iter().find_map(|(path, configurations)| {
             let platform_fits = |found: &&project::Configuration| {
                 let platform = found.name.rsplit('|').next().unwrap_or_default().to_lowercase().replace("win32", "x86");
-                let known = Machine::ALL.into_iter().find(|machine| machine.to_string() == platform);
+                let known = Machine::named(&platform);
                 configurations.len() == 1 || known.is_none() || known == module.machine()
             };
             let mut fitting = configurations.iter().filter(platform_fits);

@@ -26,7 +26,7 @@ fn may_be_foreign(module: &Module) -> bool {
 }
 
 fn unknown_as_foreign() -> Verdict {
-    Verdict::unknown("it has no symbols, and may be someone else's", "see PL1002")
+    Verdict::unknown_because("it has no symbols, and may be someone else's", "PL1002")
 }
 
 pub(super) fn map(evidence: &Evidence<'_>) -> Verdict {
@@ -161,6 +161,7 @@ pub(super) fn opt_ref(evidence: &Evidence<'_>) -> Verdict {
     match from_command.or(from_trace).or(evidence.project.as_ref().and_then(stated)) {
         Some((true, source)) => Verdict::pass("unreferenced code was removed", source),
         Some((false, source)) => Verdict::fail("unreferenced code was kept", source, fix()),
+        None if may_be_foreign(evidence.module) => unknown_as_foreign(),
         None => Verdict::unknown(
             "nothing shows whether /OPT:REF was in effect",
             "supply the PDB (linker 14.0.24210 or later), the link.command tlog, --link-args, or --project with --configuration",
@@ -185,7 +186,7 @@ pub(super) fn map_exports(evidence: &Evidence<'_>) -> Verdict {
             Verdict::not_applicable("the link wrote no map")
         }
         (_, None) if may_be_foreign(module) => unknown_as_foreign(),
-        (_, None) => Verdict::unknown("this build's map is not at hand", "see PL1001"),
+        (_, None) => Verdict::unknown_because("this build's map is not at hand", "PL1001"),
     }
 }
 

@@ -18,7 +18,7 @@ pub(crate) use evidence::LinkSources;
 pub(crate) use policy::{Baseline, Policy, Waiver};
 pub(crate) use rule::{RULES, Rule, Severity};
 
-use crate::formats::base_file::Slot;
+use crate::formats::base_file::Reserved;
 use crate::identity::Machine;
 use crate::module::Module;
 use crate::store::Store;
@@ -57,6 +57,9 @@ pub(crate) struct Finding {
     pub waiver: Option<String>,
     /// The same number for all modules that overlap each other, directly or through others.
     pub cluster: Option<usize>,
+    /// Unknown only for the reason that another of the module's findings gives.
+    #[serde(skip)]
+    pub is_consequence: bool,
 }
 
 /// What a rule says about one module.
@@ -68,11 +71,20 @@ struct Verdict {
     /// Where the circumstances make a failure graver or milder than the rule's default.
     severity: Option<Severity>,
     cluster: Option<usize>,
+    is_consequence: bool,
 }
 
 impl Verdict {
     fn new(status: Status, message: impl Into<String>) -> Self {
-        Self { status, message: message.into(), evidence: None, fix: None, severity: None, cluster: None }
+        Self {
+            status,
+            message: message.into(),
+            evidence: None,
+            fix: None,
+            severity: None,
+            cluster: None,
+            is_consequence: false,
+        }
     }
 
     fn pass(message: impl Into<String>, evidence: impl Into<String>) -> Self {
@@ -88,6 +100,11 @@ impl Verdict {
         Self { fix: Some(fix.into()), ..Self::new(Status::Unknown, message) }
     }
 
+    /// `cause` is the code of the rule that says what is missing.
+    fn unknown_because(message: &str, cause: &str) -> Self {
+        Self { is_consequence: true, ..Self::unknown(message, format!("see {cause}")) }
+    }
+
     fn not_applicable(why: impl Into<String>) -> Self {
         Self::new(Status::NotApplicable, why)
     }
@@ -101,7 +118,7 @@ impl Verdict {
 pub(crate) struct Inputs<'a> {
     pub links: &'a LinkSources,
     /// By module, its slot and its neighbours' in the base file, if there is one.
-    pub reserved: Option<&'a [(Option<Slot>, Vec<Slot>)]>,
+    pub reserved: Option<&'a [Reserved]>,
     pub store: &'a Store,
     pub release: Option<&'a str>,
 }
@@ -124,9 +141,9 @@ fn judge(
     let reserved = inputs.reserved.map(|reserved| &reserved[index]);
     match rule.id {
         _ if module.third_party => Verdict::not_applicable("it is listed under `third-party`"),
-        Id::BaseCollision => overlaps.collision(index, reserved.map(|(_, others)| &others[..])),
+        Id::BaseCollision => overlaps.collision(index, reserved.map(|reserved| &reserved.others[..])),
         Id::SystemRange => space::system_range(module),
-        Id::PlannedBase => space::planned_base(evidence, reserved.map(|(own, _)| own.as_ref())),
+        Id::PlannedBase => space::planned_base(evidence, reserved.map(|reserved| reserved.own.as_ref())),
         _ if !module.has_native_code() => Verdict::not_applicable("it has no native code"),
         Id::LineInfo => link::line_info(evidence),
         Id::Archived => optional::archived(module, inputs.store, inputs.release),

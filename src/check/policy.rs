@@ -82,7 +82,7 @@ impl Policy {
     }
 
     pub(super) fn apply(&self, rule: &'static Rule, module: &Module, verdict: Verdict, used: &mut [bool]) -> Finding {
-        let Verdict { mut status, message, evidence, fix, severity, cluster } = verdict;
+        let Verdict { mut status, message, evidence, fix, severity, cluster, is_consequence } = verdict;
         let mut severity = match status {
             Status::Fail => {
                 Some(self.severities.get(rule.code).copied().flatten().or(severity).unwrap_or(rule.severity))
@@ -119,6 +119,7 @@ impl Policy {
             fix,
             waiver,
             cluster,
+            is_consequence,
         }
     }
 
@@ -127,7 +128,8 @@ impl Policy {
         let judged = |waiver: &Waiver| {
             !matches!(modules, [only] if only.named) || !waiver.modules.is_empty() && waiver.covers(&modules[0])
         };
-        let idle = self.waivers.iter().zip(used).filter(|&(waiver, &used)| !used && judged(waiver));
+        let idle =
+            self.waivers.iter().zip(used).filter(|&(waiver, &used)| !used && !modules.is_empty() && judged(waiver));
         idle.map(|(waiver, _)| {
             format!(
                 "the waiver of {} for {} matches nothing; remove it from the settings",

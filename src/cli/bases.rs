@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::context::Format;
-use super::inputs::{BaseFile, Inputs};
+use super::inputs::{self, BaseFile, Inputs};
 use super::{Context, signals};
 use crate::bases::{self, Area, Mode};
 use crate::error::{At, Result};
@@ -23,7 +23,7 @@ pub(super) struct Bases {
     #[command(flatten)]
     base_file: BaseFile,
     /// Also draw them on one self-contained page
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = inputs::page)]
     html: Option<PathBuf>,
 }
 

@@ -63,6 +63,10 @@ impl Init {
         file.write_all(text.as_bytes())
             .inspect_err(|_| drop(fs::remove_file(&path)))
             .doing(&path, "cannot write it")?;
+        #[cfg(unix)]
+        if name.ends_with(".sh") {
+            let _ = file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755));
+        }
         console.print(&format!("wrote  {name}\n"));
         Ok(true)
     }

@@ -38,6 +38,13 @@ pub(super) fn address(text: &str) -> Result<Va, &'static str> {
     parse_hex(text.trim()).map(Va).ok_or("give it in hexadecimal, as in 0x60000000")
 }
 
+/// With its name forgotten, `--html *.dll` would take the first DLL for the page.
+pub(super) fn page(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    let is_page = !path.exists() || files::has_extension(&path, "html") || files::has_extension(&path, "htm");
+    is_page.then_some(path).ok_or("this exists and is no .html file, so it is not overwritten; name the page")
+}
+
 /// Reads a file, or standard input for `-`.
 pub(super) fn read_text(path: &Path, context: &Context<'_>) -> Result<String> {
     if path != Path::new("-") {
@@ -97,6 +104,17 @@ pub(super) struct BaseFile {
 }
 
 impl BaseFile {
+    /// The default one is often absent, but one that was asked for is probably misspelt.
+    pub fn warn_if_missing(&self, context: &Context<'_>, is_needed: bool) {
+        let path = self.path(context);
+        if (is_needed || self.base_file.is_some() || context.settings.base_file.is_some()) && !path.exists() {
+            context.console.warning(format_args!(
+                "{}: there is no such base file; `postlink bases --write` makes it",
+                path.display()
+            ));
+        }
+    }
+
     pub fn path(&self, context: &Context<'_>) -> PathBuf {
         let settings = &context.settings;
         self.base_file.clone().or(settings.base_file.clone()).unwrap_or_else(|| settings.root.join("bases.txt"))

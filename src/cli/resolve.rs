@@ -14,6 +14,7 @@ use super::inputs::{self, Inputs};
 use crate::address::{Rva, Va};
 use crate::error::{At, Error, Result, bail, guarded};
 use crate::formats::{crash, proc_maps};
+use crate::identity::Machine;
 use crate::module::{self, Depth, Found};
 use crate::resolve::{self, Answer, Options, Resolver, Role, Shelf, Status};
 use crate::{files, report};
@@ -38,6 +39,12 @@ pub(super) struct Resolve {
     /// The module that the addresses are in
     #[arg(long, value_name = "NAME")]
     module: Option<String>,
+    /// Use only the builds for this machine type: x86, x64, arm or arm64
+    #[arg(long, value_name = "TYPE", value_parser = machine)]
+    machine: Option<Machine>,
+    /// That module's timestamp, where the report does not have it
+    #[arg(long, value_name = "HEX", value_parser = timestamp)]
+    timestamp: Option<u32>,
     /// Where that module was loaded
     #[arg(long, value_name = "ADDRESS", value_parser = inputs::address)]
     load_base: Option<Va>,
@@ -59,6 +66,14 @@ pub(super) struct Resolve {
     /// List the functions whose names hold this text, or match it if it has * or ?
     #[arg(long, value_name = "PATTERN", conflicts_with_all = ["queries", "annotate"])]
     symbol: Option<String>,
+}
+
+fn machine(text: &str) -> Result<Machine, &'static str> {
+    Machine::named(text).ok_or("give x86, x64, arm or arm64")
+}
+
+fn timestamp(text: &str) -> Result<u32, &'static str> {
+    u32::try_from(inputs::address(text)?.0).map_err(|_| "a timestamp has at most eight hexadecimal digits")
 }
 
 /// One thing that was asked about.
@@ -86,7 +101,8 @@ fn from_bytes(bytes: Vec<u8>, context: &Context<'_>) -> Asked {
     if resolve::is_dump(&bytes) {
         Asked::PipedDump(bytes)
     } else {
-        Asked::Text(context.encoding.decode(&bytes).0.into_owned())
+        // Text saved from a terminal has its colour codes.
+        Asked::Text(anstream::adapter::strip_str(&context.encoding.decode(&bytes).0).to_string())
     }
 }
 
@@ -204,6 +220,8 @@ impl Resolve {
         let options = Options {
             release: self.release.as_deref().map(str::trim).filter(|label| !label.is_empty()).map(str::to_owned),
             module: self.module.clone(),
+            machine: self.machine,
+            timestamp: self.timestamp,
             load_base: self.load_base,
             rva: self.rva,
             maps: self

@@ -41,13 +41,17 @@ impl<'de> Deserialize<'de> for RuleCode {
     }
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Level {
-    Error,
-    Warning,
-    Note,
-    Off,
+/// A severity in any letter case, or `None` for `off`.
+#[derive(Clone, Copy)]
+struct Level(Option<Severity>);
+
+impl<'de> Deserialize<'de> for Level {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let word = String::deserialize(deserializer)?;
+        let levels = [Some(Severity::Error), Some(Severity::Warning), Some(Severity::Note), None];
+        let level = levels.into_iter().find(|level| word.eq_ignore_ascii_case(level.map_or("off", Severity::word)));
+        level.map(Self).ok_or_else(|| serde::de::Error::custom(format!("`{word}` is not error, warning, note or off")))
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -118,6 +122,8 @@ impl Settings {
             });
             let hint = if error.message().contains("escape") || error.message().contains("unicode") {
                 "; put Windows paths in single quotes"
+            } else if error.message().ends_with("expected a string") {
+                "; put it in quotes"
             } else {
                 ""
             };
@@ -131,6 +137,9 @@ impl Settings {
         let place = |path: &str| {
             if path.contains(char::is_control) {
                 bail!("the path {path:?} holds a control character; put Windows paths in single quotes");
+            }
+            if files::is_windows_root(path.as_bytes()) {
+                return Ok(PathBuf::from(path));
             }
             Ok(root.join(path.replace(['\\', '/'], std::path::MAIN_SEPARATOR_STR)))
         };
@@ -188,12 +197,6 @@ impl Settings {
 
     /// All but `strict` and the baseline, which flags can set.
     pub fn policy(&self) -> Result<Policy> {
-        let severity = |level| match level {
-            Level::Error => Some(Severity::Error),
-            Level::Warning => Some(Severity::Warning),
-            Level::Note => Some(Severity::Note),
-            Level::Off => None,
-        };
         let waiver = |keys: &WaiverKeys| {
             let modules_text =
                 if keys.modules.0.is_empty() { "all modules".to_owned() } else { keys.modules.0.join(", ") };
@@ -205,7 +208,7 @@ impl Settings {
             })
         };
         Ok(Policy {
-            severities: self.rules.iter().map(|(rule, &level)| (rule.0, severity(level))).collect(),
+            severities: self.rules.iter().map(|(rule, &level)| (rule.0, level.0)).collect(),
             waivers: self.waivers.iter().map(waiver).collect::<Result<_>>()?,
             groups: self.groups.values().map(|list| self.patterns(list)).collect::<Result<_>>()?,
             ..Policy::default()

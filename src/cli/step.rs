@@ -9,7 +9,7 @@ use super::context::Format;
 use super::inputs::{self, BaseFile, Inputs};
 use super::{Context, bases as picture, signals};
 use crate::address::Va;
-use crate::bases::{self, Action, Mode};
+use crate::bases::{self, Action, Mode, Rebased};
 use crate::check::{self, Baseline, LinkSources, Policy, Rule, Severity};
 use crate::error::{Result, bail};
 use crate::formats::base_file::Slot;
@@ -22,18 +22,50 @@ const FOR_FINDINGS: [Format; 3] = [Format::Msbuild, Format::Github, Format::Sari
 
 #[derive(Args)]
 struct Rebasing {
+    /// Write nothing, and say what would move
+    #[arg(long)]
+    dry_run: bool,
+    /// Move the one DLL to this base, and leave the base file alone
+    #[arg(long, value_name = "ADDRESS", value_parser = inputs::address)]
+    base: Option<Va>,
+    #[command(flatten)]
+    base_file: BaseFile,
     /// Never write the base file; a missing or outgrown slot fails
     #[arg(long, env = "POSTLINK_LOCKED", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new())]
     locked: Option<bool>,
 }
 
 impl Rebasing {
-    fn mode(&self, context: &Context<'_>, dry_run: bool) -> Mode {
-        match self.locked.or(context.settings.locked) {
-            Some(true) => Mode::Locked,
-            _ if dry_run => Mode::Propose,
-            _ => Mode::Write,
+    fn slots(&self, context: &Context<'_>, modules: &[Module]) -> Result<Vec<Option<Result<Slot, String>>>> {
+        let Some(base) = self.base else {
+            let mode = match self.locked.or(context.settings.locked) {
+                Some(true) => {
+                    self.base_file.warn_if_missing(context, true);
+                    Mode::Locked
+                }
+                _ if self.dry_run => Mode::Propose,
+                _ => Mode::Write,
+            };
+            return Ok(bases::plan(modules, &self.base_file.path(context), &context.settings.scheme()?, mode)?.slots);
+        };
+        if modules.len() > 1 {
+            let count = modules.len();
+            bail!(
+                "--base is for one DLL, and there are {count} modules; name one, or leave --base out to use the plan"
+            );
         }
+        if base.0 == 0 || !base.0.is_multiple_of(0x10000) {
+            bail!("--base {base} is not a non-zero multiple of 0x10000");
+        }
+        Ok(modules.iter().map(|module| Some(Ok(Slot { name: module.name(), base, size: None }))).collect())
+    }
+
+    fn rebase(&self, context: &Context<'_>, modules: &mut [Module], refuse_others: bool) -> Result<Vec<Rebased>> {
+        let (slots, mut errors) = (self.slots(context, modules)?, Vec::new());
+        let rebased = bases::rebase(modules, &slots, self.dry_run, refuse_others, &mut errors);
+        context.console.errors(errors);
+        context.console.no_if(rebased.iter().any(|dll| dll.action == Action::Refused));
+        Ok(rebased)
     }
 }
 
@@ -58,7 +90,7 @@ struct Checking {
     #[arg(long)]
     archived: bool,
     /// Also write the results as one self-contained page
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = inputs::page)]
     html: Option<PathBuf>,
 }
 
@@ -143,6 +175,7 @@ impl Archiving {
         );
         drop(bar);
         outcome.warnings.iter().for_each(|warning| console.warning(warning));
+        outcome.notes.iter().for_each(|note| console.note(note));
         console.errors(&outcome.errors);
         let place = files::real_path(store.root());
         match label.filter(|_| context.store_is_default) {
@@ -156,20 +189,6 @@ impl Archiving {
         }
         (step.archived, step.skipped) = (Some(outcome.archived), Some(outcome.skipped));
     }
-}
-
-fn rebase(
-    context: &Context<'_>,
-    modules: &mut [Module],
-    slots: &[Option<Result<Slot, String>>],
-    step: &mut Step,
-    refuse_others: bool,
-) {
-    let mut errors = Vec::new();
-    let rebased = bases::rebase(modules, slots, step.dry_run, refuse_others, &mut errors);
-    context.console.errors(errors);
-    context.console.no_if(rebased.iter().any(|dll| dll.action == Action::Refused));
-    step.rebased = Some(rebased);
 }
 
 pub(super) fn print(context: &Context<'_>, step: &Step) -> Result<()> {
@@ -190,14 +209,6 @@ pub(super) struct Run {
     /// First move the DLLs to their planned bases
     #[arg(long, env = "POSTLINK_REBASE", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = BoolishValueParser::new())]
     rebase: Option<bool>,
-    /// Write nothing: say what would move, and check
-    #[arg(long)]
-    dry_run: bool,
-    /// With --rebase, move the one DLL to this base instead of its planned one
-    #[arg(long, value_name = "ADDRESS", value_parser = inputs::address)]
-    base: Option<Va>,
-    #[command(flatten)]
-    base_file: BaseFile,
     #[command(flatten)]
     rebasing: Rebasing,
     #[command(flatten)]
@@ -215,29 +226,26 @@ impl Run {
     pub fn step(&self, context: &Context<'_>) -> Result<Step> {
         context.format(&FOR_FINDINGS)?;
         signals::tidy_up_on_interrupt();
-        let (policy, base_file) = (self.checking.policy(context)?, self.base_file.path(context));
+        let (policy, base_file) = (self.checking.policy(context)?, self.rebasing.base_file.path(context));
         let mut found = self.inputs.find(context, Depth::Symbols, self.archiving.symstore.as_deref())?;
-        let mut step = Step { rebased: Some(Vec::new()), dry_run: self.dry_run, ..Step::default() };
-        let (rebases, mode) = (
-            self.rebase.or(context.settings.rebase) == Some(true) || self.base.is_some(),
-            self.rebasing.mode(context, self.dry_run),
-        );
+        let mut step = Step { rebased: Some(Vec::new()), dry_run: self.rebasing.dry_run, ..Step::default() };
+        let rebases = self.rebase.or(context.settings.rebase) == Some(true) || self.rebasing.base.is_some();
         let before =
             self.checking.html.as_ref().map(|_| picture::draw(context, &found.modules, &base_file, Mode::Propose));
         if rebases {
-            match slots(context, &found.modules, self.base, &base_file, mode) {
-                Ok(slots) => rebase(context, &mut found.modules, &slots, &mut step, false),
+            match self.rebasing.rebase(context, &mut found.modules, false) {
+                Ok(rebased) => step.rebased = Some(rebased),
                 Err(error) => context.console.error(error),
             }
         }
-        match self.dry_run {
+        match step.dry_run {
             true => (step.archived, step.skipped) = (Some(Vec::new()), Some(Vec::new())),
             false => self.archiving.archive(context, &found.modules, &mut step),
         }
         step.findings =
             Some(self.checking.check(context, &found, &policy, &base_file, self.archiving.release.label(context)));
         if let Some((path, before)) = self.checking.html.as_ref().zip(before) {
-            let moved = rebases && !self.dry_run;
+            let moved = rebases && !step.dry_run;
             let written = before.and_then(|(mut areas, _)| {
                 areas.iter_mut().filter(|_| moved).for_each(|area| area.take_bases_from(&found.modules));
                 picture::write_page(path, &step, &areas, moved)
@@ -248,38 +256,10 @@ impl Run {
     }
 }
 
-fn slots(
-    context: &Context<'_>,
-    modules: &[Module],
-    base: Option<Va>,
-    base_file: &Path,
-    mode: Mode,
-) -> Result<Vec<Option<Result<Slot, String>>>> {
-    let Some(base) = base else { return Ok(bases::plan(modules, base_file, &context.settings.scheme()?, mode)?.slots) };
-    if modules.len() > 1 {
-        bail!(
-            "--base is for one DLL, and there are {} modules; name one, or leave --base out to use the plan",
-            modules.len()
-        );
-    }
-    if base.0 == 0 || !base.0.is_multiple_of(0x10000) {
-        bail!("--base {base} is not a non-zero multiple of 0x10000");
-    }
-    Ok(modules.iter().map(|module| Some(Ok(Slot { name: module.name(), base, size: None }))).collect())
-}
-
 #[derive(Args)]
 pub(super) struct Rebase {
     #[command(flatten)]
     inputs: Inputs,
-    /// Write nothing, and say what would move
-    #[arg(long)]
-    dry_run: bool,
-    /// Move the one DLL to this base, and leave the base file alone
-    #[arg(long, value_name = "ADDRESS", value_parser = inputs::address)]
-    base: Option<Va>,
-    #[command(flatten)]
-    base_file: BaseFile,
     #[command(flatten)]
     rebasing: Rebasing,
 }
@@ -289,15 +269,8 @@ impl Rebase {
         context.format(&FOR_BUILDS)?;
         signals::tidy_up_on_interrupt();
         let mut modules = self.inputs.find(context, Depth::Binaries, None)?.modules;
-        let slots = slots(
-            context,
-            &modules,
-            self.base,
-            &self.base_file.path(context),
-            self.rebasing.mode(context, self.dry_run),
-        )?;
-        let mut step = Step { dry_run: self.dry_run, ..Step::default() };
-        rebase(context, &mut modules, &slots, &mut step, true);
+        let rebased = Some(self.rebasing.rebase(context, &mut modules, true)?);
+        let step = Step { rebased, dry_run: self.rebasing.dry_run, ..Step::default() };
         print(context, &step)
     }
 }
@@ -318,6 +291,7 @@ impl Check {
     pub fn run(&self, context: &Context<'_>) -> Result<()> {
         context.format(&FOR_FINDINGS)?;
         let (policy, base_file) = (self.checking.policy(context)?, self.base_file.path(context));
+        self.base_file.warn_if_missing(context, false);
         let found = self.inputs.find(context, Depth::Facts, None)?;
         let step = Step {
             findings: Some(self.checking.check(context, &found, &policy, &base_file, self.release.label(context))),

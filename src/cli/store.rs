@@ -19,7 +19,11 @@ pub(super) enum Store {
     /// List the builds, with their sizes against the originals
     List(Choice),
     /// Read every byte, and report damage
-    Verify,
+    Verify {
+        /// Make missing index entries again
+        #[arg(long)]
+        repair: bool,
+    },
     /// List old builds and, with --yes, remove them; labelled releases stay unless they are named
     Prune(Pruning),
     /// Write the symbols in another tool's format
@@ -116,7 +120,7 @@ impl Store {
                 let builds: Vec<Summary> = choice.builds(context)?.iter().map(Build::summary).collect();
                 (json!({ "builds": builds }), report::text::builds(&builds, "Listed"))
             }
-            Self::Verify => verify(context)?,
+            Self::Verify { repair } => verify(context, *repair)?,
             Self::Prune(pruning) => pruning.run(context)?,
             Self::Export { kind: Export::Breakpad, folder, choice } => {
                 export(context, &choice.builds(context)?, folder)
@@ -127,12 +131,15 @@ impl Store {
     }
 }
 
-fn verify(context: &Context<'_>) -> Result<(serde_json::Value, String)> {
+fn verify(context: &Context<'_>, repair: bool) -> Result<(serde_json::Value, String)> {
     let bar = context.console.progress("Verifying", 0);
-    let verified = context.store.verify(|total| {
+    let verified = context.store.verify(repair, |total| {
         bar.set_length(total as u64);
         bar.inc(1);
     })?;
+    if verified.databases == 0 && verified.damage.is_empty() {
+        context.console.warning(format_args!("{} holds no builds", context.store.root().display()));
+    }
     context.console.no_if(!verified.damage.is_empty());
     let damage: Vec<String> = verified.damage.iter().map(ToString::to_string).collect();
     let lines: String = damage.iter().map(|damage| report::safe::inert(damage) + "\n").collect();

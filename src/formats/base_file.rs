@@ -44,6 +44,14 @@ pub(crate) struct Slot {
     pub size: Option<u64>,
 }
 
+/// What the base file has to say about one module.
+#[derive(Clone, Default)]
+pub(crate) struct Reserved {
+    pub own: Option<Slot>,
+    /// The slots of the DLLs that it can meet, if it is the only module at hand.
+    pub others: Vec<Slot>,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct BaseFile {
     lines: Vec<Vec<u8>>,
@@ -73,7 +81,7 @@ fn owner_in(comment: &str) -> Option<(Owner, &str)> {
         let (details, folder) = details.split_once(", in ").unwrap_or((details, ""));
         let mut words = details.split([',', ')']).map(str::trim);
         let first = words.next()?;
-        let machine = Machine::ALL.into_iter().find(|machine| machine.to_string().eq_ignore_ascii_case(first))?;
+        let machine = Machine::named(first)?;
         let space = Space { machine, debug: words.next().is_some_and(|word| word.eq_ignore_ascii_case("debug")) };
         Some((Owner { name: comment[..at].trim().to_owned(), space, folder: folder.to_owned() }, rest))
     })

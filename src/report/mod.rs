@@ -49,6 +49,7 @@ pub(crate) fn json(value: &impl Serialize) -> String {
 /// The findings that people need to hear of. A cluster of overlapping modules is told once, by its gravest member.
 fn worth_telling<'a>(findings: &'a [Finding]) -> Vec<Cow<'a, Finding>> {
     let open = findings.iter().filter(|finding| matches!(finding.status, Status::Fail | Status::Unknown));
+    let open = open.filter(|finding| finding.severity.is_some() || !finding.is_consequence);
     let mut clusters: FxHashMap<usize, Vec<&Finding>> = FxHashMap::default();
     for (cluster, finding) in open.clone().filter_map(|finding| Some((finding.cluster?, finding))) {
         clusters.entry(cluster).or_default().push(finding);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use minidump::system_info::Os;
+use minidump::system_info::{Cpu, Os};
 use minidump::{
     CodeView, Minidump, MinidumpException, MinidumpMiscInfo, MinidumpModule, MinidumpModuleList, MinidumpSystemInfo,
     MinidumpThreadList, MinidumpUnloadedModuleList, Module,
@@ -20,7 +20,7 @@ use crate::address::{Rva, Va};
 use crate::error::{At, Error, Result, bail, guarded};
 use crate::formats::crash::{Clues, Exception, Kind, Place, Process, Site};
 use crate::formats::unwind::{self, Scheme};
-use crate::identity::DebugId;
+use crate::identity::{DebugId, Machine};
 use crate::symdb::Database;
 use crate::{files, limits};
 
@@ -28,7 +28,7 @@ pub(crate) fn is_dump(head: &[u8]) -> bool {
     head.starts_with(b"MDMP")
 }
 
-fn clues_of(module: &MinidumpModule) -> Clues {
+fn clues_of(module: &MinidumpModule, cpu: Cpu) -> Clues {
     let debug_id = match &module.codeview_info {
         Some(CodeView::Pdb70(record)) => {
             let guid = &record.signature;
@@ -43,7 +43,14 @@ fn clues_of(module: &MinidumpModule) -> Clues {
     };
     let timestamp = Some(module.raw.time_date_stamp).filter(|&timestamp| timestamp != 0);
     let image_size = Some(module.raw.size_of_image).filter(|_| !matches!(module.codeview_info, Some(CodeView::Elf(_))));
-    Clues { debug_id, timestamp, image_size, ..Clues::named(&module.name) }
+    let machine = match cpu {
+        Cpu::X86 => Some(Machine::X86),
+        Cpu::X86_64 => Some(Machine::X64),
+        Cpu::Arm => Some(Machine::Arm),
+        Cpu::Arm64 => Some(Machine::Arm64),
+        _ => None,
+    };
+    Clues { debug_id, timestamp, image_size, machine, ..Clues::named(&module.name) }
 }
 
 /// Gives the unwinder the rules for one function at a time.
@@ -97,9 +104,9 @@ impl SymbolProvider for Unwinding<'_> {
     }
 }
 
-fn site_of(frame: &StackFrame, unloaded: &MinidumpUnloadedModuleList) -> Site {
+fn site_of(frame: &StackFrame, unloaded: &MinidumpUnloadedModuleList, cpu: Cpu) -> Site {
     let address = frame.resume_address;
-    let loaded = frame.module.as_ref().map(|module| (module.base_address(), clues_of(module)));
+    let loaded = frame.module.as_ref().map(|module| (module.base_address(), clues_of(module, cpu)));
     let gone = || {
         let module = unloaded.modules_at_address(address).next()?;
         Some((
@@ -138,8 +145,11 @@ impl Resolver<'_> {
         let threads: MinidumpThreadList<'_> = dump.get_stream().map_err(damaged)?;
         let modules: MinidumpModuleList = dump.get_stream().map_err(damaged)?;
         let unloaded: MinidumpUnloadedModuleList = dump.get_stream().unwrap_or_default();
-        let (misc, crash) =
-            (dump.get_stream::<MinidumpMiscInfo>().ok(), dump.get_stream::<MinidumpException<'_>>().ok());
+        let misc = dump.get_stream::<MinidumpMiscInfo>().ok();
+        let crash = match dump.get_stream::<MinidumpException<'_>>() {
+            Err(minidump::Error::StreamNotFound) => None,
+            other => Some(other.map_err(damaged)?),
+        };
         let memory = dump.get_memory().unwrap_or_default();
         let (os, cpu) = (system.os, system.cpu);
         let info = SystemInfo {
@@ -153,7 +163,7 @@ impl Resolver<'_> {
         };
 
         let only_build = |module: &MinidumpModule| {
-            let [held] = <[_; 1]>::try_from(self.builds(&clues_of(module), &mut Answer::default()).ok()?).ok()?;
+            let [held] = <[_; 1]>::try_from(self.builds(&clues_of(module, cpu), &mut Answer::default()).ok()?).ok()?;
             Some((module.base_address(), held))
         };
         let unwinding = Unwinding { builds: modules.iter().filter_map(only_build).collect() };
@@ -192,7 +202,7 @@ impl Resolver<'_> {
 
             let mut scanned = false;
             for (index, frame) in stack.frames.iter().enumerate() {
-                let mut answer = self.site(&site_of(frame, &unloaded), &Process::default());
+                let mut answer = self.site(&site_of(frame, &unloaded, cpu), &Process::default());
                 let found_by = match frame.trust {
                     FrameTrust::Context | FrameTrust::PreWalked => "context",
                     FrameTrust::CallFrameInfo => "unwind-data",
@@ -205,6 +215,11 @@ impl Resolver<'_> {
                         .push("found by scanning the stack, so it may be left over from an earlier call".to_owned());
                 } else if scanned {
                     answer.assumptions.push("it rests on a frame that was found by scanning the stack".to_owned());
+                }
+                if stack_memory.is_none() {
+                    answer
+                        .assumptions
+                        .push("the dump lacks this thread's stack, so its callers are unknown".to_owned());
                 }
                 scanned |= found_by == "scan";
                 (answer.thread, answer.found_by, answer.role) =

@@ -9,7 +9,7 @@ use crate::address::{Rva, Va};
 use crate::error::{Error, Result, bail};
 use crate::formats::crash::{Clues, Place, Process, Site};
 use crate::formats::proc_maps::MappedFile;
-use crate::identity::{Platform, file_name, stem};
+use crate::identity::{Machine, Platform, file_name, stem};
 
 /// Candidates beyond this many are listed without a trial answer.
 const TRIED_CANDIDATES: usize = 20;
@@ -104,6 +104,8 @@ impl<'a> Resolver<'a> {
     pub(super) fn builds(&self, clues: &Clues, answer: &mut Answer) -> Result<Vec<Arc<Held<'a>>>> {
         let release = self.options.release.as_deref();
         let mut clues = clues.clone();
+        let is_chosen = clues.name.as_ref().zip(self.options.module.as_ref()).is_none_or(|(a, b)| same_module(a, b));
+        clues.timestamp = clues.timestamp.or(self.options.timestamp.filter(|_| is_chosen));
         for name in std::mem::take(&mut clues.longer_names) {
             let longer = Clues { name: Some(name.clone()), ..clues.clone() };
             if self.shelf.pick(&longer, release)?.builds.iter().any(|held| held.meta.identity.answers_to(&name)) {
@@ -136,9 +138,15 @@ impl<'a> Resolver<'a> {
             (_, Some(same)) => same && (by_size(held) != Some(false) || by_version(held) == Some(true)),
             _ => (!identified || held.is_given()) && by_size(held) != Some(false) && by_version(held) != Some(false),
         };
-        let mut builds: Vec<Arc<Held<'a>>> = named.iter().copied().filter(fits).cloned().collect();
-        let narrowers: [&dyn Fn(&Held<'_>) -> Option<bool>; 3] = [&by_id, &by_time, &by_version];
-        for agrees in narrowers {
+        let can_have_run = |held: &&Arc<Held<'a>>| {
+            held.meta.identity.machine.filter(|&machine| machine != Machine::Other).is_none_or(|machine| {
+                self.options.machine.is_none_or(|chosen| chosen == machine)
+                    && clues.wide.is_none_or(|wide| wide == machine.is_64_bit())
+            })
+        };
+        let mut builds: Vec<Arc<Held<'a>>> = named.iter().copied().filter(fits).filter(can_have_run).cloned().collect();
+        let by_machine = |held: &Held<'_>| clues.machine.zip(held.meta.identity.machine).map(|(a, b)| a == b);
+        for agrees in [&by_id as &dyn Fn(&Held<'_>) -> Option<bool>, &by_time, &by_version, &by_machine] {
             if builds.iter().any(|held| agrees(held) == Some(true)) {
                 builds.retain(|held| agrees(held) == Some(true));
             }
@@ -168,6 +176,8 @@ impl<'a> Resolver<'a> {
                     clues.debug_id.as_ref().map(|id| format!("id {id}")),
                     clues.version.as_ref().map(|version| format!("version {version}")),
                     clues.image_size.map(|size| format!("size {size:#x}")),
+                    clues.wide.map(|wide| if wide { "64-bit" } else { "32-bit" }.to_owned()),
+                    self.options.machine.map(|machine| machine.to_string()),
                 ];
                 let unproven = named.iter().any(|held| identified && by_id(held).or(by_time(held)).is_none());
                 bail!(
@@ -270,6 +280,7 @@ impl<'a> Resolver<'a> {
             return Err(Error::new(why));
         }
         clues.name = clues.name.or(self.options.module.clone());
+        clues.wide = clues.wide.or(process.wide);
         answer.module = clues.name.clone();
         if let Spot::Given(Place::Relative(offset)) = spot {
             answer.rva = u32::try_from(offset).ok().map(Rva);
@@ -342,9 +353,16 @@ impl<'a> Resolver<'a> {
                         "this build of {name} was archived at more than one base; choose with --load-base or --release"
                     );
                 }
+                let differ = |by: fn(&Held<'_>) -> String| readings.iter().any(|(held, ..)| by(held) != by(first));
+                let choices = [
+                    (differ(|held| held.releases().join("\n")), "--release, "),
+                    (differ(|held| format!("{:?}", held.meta.identity.machine)), "--machine, "),
+                    (differ(|held| format!("{:?}", held.meta.identity.timestamp)), "--timestamp, "),
+                ];
                 bail!(
-                    "{} builds of {name} fit, and nothing says which; choose with --release or --in, or use a report that has the timestamp",
-                    readings.len()
+                    "{} builds of {name} fit, and nothing says which; choose with {}--in, or use a minidump",
+                    readings.len(),
+                    choices.iter().filter(|(helps, _)| *helps).map(|(_, flag)| *flag).collect::<String>()
                 );
             }
         };
@@ -403,15 +421,16 @@ impl<'a> Resolver<'a> {
         let moved =
             process.relocated.iter().find(|(moved, _)| builds.iter().any(|held| held.meta.identity.answers_to(moved)));
         let range = |held: &Held<'_>| {
-            Some(
-                self.bases(held)
-                    .first()
-                    .map(|base| format!(" ({base} to {})", Va(base.0.saturating_add(held.meta.size().into()))))?,
-            )
+            self.bases(held)
+                .first()
+                .map(|base| format!(" ({base} to {})", Va(base.0.saturating_add(held.meta.size().into()))))
         };
         let range = if let [only] = builds { range(only).unwrap_or_default() } else { String::new() };
         match (moved, name) {
             (Some(moved), _) => relocated(moved),
+            _ if builds.iter().all(|held| address.0 < held.meta.size().into()) => Error::new(format_args!(
+                "{address} is too small for an address{range}; if it is an offset in the module, give --rva"
+            )),
             (_, Some(name)) => Error::new(format_args!(
                 "{address} lies outside {name} at its preferred base{range}, so the loader must have moved it; give --load-base, and run `postlink rebase` to stop that"
             )),

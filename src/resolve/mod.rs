@@ -29,10 +29,14 @@ pub(crate) use source::Excerpt;
 use crate::address::Va;
 use crate::formats::crash::{Process, Report, Site};
 use crate::formats::proc_maps::MappedFile;
+use crate::identity::Machine;
 
 pub(crate) struct Options {
     pub release: Option<String>,
     pub module: Option<String>,
+    pub machine: Option<Machine>,
+    /// Of the module that `module` names, or of any if it names none.
+    pub timestamp: Option<u32>,
     pub load_base: Option<Va>,
     /// Bare numbers count from the module's start.
     pub rva: bool,
@@ -46,9 +50,22 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let (release, module, load_base, rva, maps, all_threads, source_folders, listings) = Default::default();
+        let (release, module, machine, timestamp, load_base, rva, maps, all_threads, source_folders, listings) =
+            Default::default();
         let encoding = encoding_rs::UTF_8;
-        Self { release, module, load_base, rva, maps, all_threads, encoding, source_folders, listings }
+        Self {
+            release,
+            module,
+            machine,
+            timestamp,
+            load_base,
+            rva,
+            maps,
+            all_threads,
+            encoding,
+            source_folders,
+            listings,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Puts a finished database into the store.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Note, Store, layout};
@@ -38,9 +38,7 @@ impl Store {
         for entry in
             layout::index_entries(&self.root, identity, note.release.as_deref()).iter().filter(|entry| !entry.exists())
         {
-            fs::create_dir_all(files::folder_of(entry))
-                .and_then(|()| File::create(entry))
-                .doing(entry, CANNOT_WRITE)?;
+            layout::make_entry(entry).doing(entry, CANNOT_WRITE)?;
         }
         let folder = layout::folder(&self.root, identity);
         note.database = layout::content_name(database.bytes(), layout::DATABASE);

@@ -96,6 +96,16 @@ impl Store {
         Ok(listing)
     }
 
+    /// Whether a release has another build of this module for the same machine type.
+    pub fn has_rival(&self, identity: &Identity, label: &str) -> bool {
+        let builds = self.find(Some(&identity.name), None, None, Some(label)).unwrap_or_default().builds;
+        builds.iter().any(|build| {
+            let other = &build.meta.identity;
+            let is_namesake = other.answers_to(&identity.name) && other.machine == identity.machine;
+            is_namesake && !other.same_build(identity) && build.releases().iter().any(|found| found == label)
+        })
+    }
+
     pub fn all(&self) -> Result<Listing> {
         self.read(self.all_folders()?)
     }

@@ -69,6 +69,11 @@ pub(super) fn index_entries(root: &Path, identity: &Identity, release: Option<&s
     indexes.map(|index| index.join(format!("{}@{}", family(&identity.name), key(identity)))).collect()
 }
 
+pub(super) fn make_entry(entry: &Path) -> std::io::Result<()> {
+    files::make_folder(files::folder_of(entry))?;
+    fs::File::create(entry).map(drop)
+}
+
 /// The folder that an index entry leads to.
 pub(super) fn follow(root: &Path, entry: &Path) -> Option<PathBuf> {
     let name = files::name_of(entry);

@@ -39,8 +39,11 @@ impl Store {
         self.root.join(layout::BUILDS).is_dir()
     }
 
+    /// An empty folder is a store that has no builds yet.
     pub fn must_exist(&self) -> Result<()> {
-        match self.exists() || self.root.is_dir() {
+        let is_new =
+            || layout::entries(&self.root).is_ok_and(|all| all.iter().all(|path| path.ends_with(layout::INDEX)));
+        match self.exists() || self.root.is_dir() && is_new() {
             true => Ok(()),
             false => Err(Error::at(
                 &self.root,

@@ -49,11 +49,12 @@ impl Prune {
 }
 
 impl Store {
-    /// Reads every byte. `tick` is told the number of builds as each one is done.
-    pub fn verify(&self, tick: impl Fn(usize) + Sync) -> Result<Verified> {
+    /// Reads every byte, and with `repair` makes missing index entries.
+    /// `tick` is told the number of builds as each one is done.
+    pub fn verify(&self, repair: bool, tick: impl Fn(usize) + Sync) -> Result<Verified> {
         let folders = self.all_folders()?;
         let check = |folder: &std::path::PathBuf| {
-            let mut damage = Vec::new();
+            let (mut damage, mut missing) = (Vec::new(), std::collections::BTreeSet::new());
             let held = read_folder(folder, &mut damage)?;
             for (path, meta, notes) in &held {
                 damage.extend(Database::open(path).err());
@@ -64,14 +65,18 @@ impl Store {
                         format_args!("lookups cannot find it here; move it to {}", place.display()),
                     ));
                 }
-                for (_, note) in notes {
-                    let entries = layout::index_entries(&self.root, &meta.identity, note.release.as_deref());
-                    let missing = entries.iter().filter(|entry| !entry.exists());
-                    damage.extend(
-                        missing
-                            .map(|entry| Error::at(entry, "this index entry is missing; create it as an empty file")),
-                    );
-                }
+                let entries = notes
+                    .iter()
+                    .flat_map(|(_, note)| layout::index_entries(&self.root, &meta.identity, note.release.as_deref()));
+                missing.extend(entries.filter(|entry| !entry.exists()));
+            }
+            for entry in missing {
+                damage.extend(match repair {
+                    true => layout::make_entry(&entry).doing(&entry, "cannot write it").err(),
+                    false => {
+                        Some(Error::at(&entry, "this index entry is missing; run `postlink store verify --repair`"))
+                    }
+                });
             }
             tick(folders.len());
             Ok((held.len(), damage))

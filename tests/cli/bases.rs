@@ -116,3 +116,13 @@ fn a_base_file_of_format_1_still_holds() {
         [0x6000_0000, 0x6100_0000, 0x6500_0000]
     );
 }
+
+#[test]
+fn a_dll_that_only_a_link_can_move_is_told_its_base() {
+    let demo = Sandbox::demo();
+    demo.edit("bin/render.dll", |image| pe::set(image, pe::CHARACTERISTICS, &[3]));
+    demo.run("rebase bin").exits(1).says("/BASE at its planned base, 0x65000000");
+    demo.edit("bin/render.dll", |image| pe::set(image, pe::BASE, &0x6500_0000_u32.to_le_bytes()));
+    demo.run("rebase --locked bin").exits(0);
+    demo.run("check bin --base-file bsaes.txt").says("no such base file");
+}

@@ -57,6 +57,7 @@ fn symbols_are_found_in_a_named_folder() {
     demo.copy("bin/codec.dll", "package/codec.dll");
     assert_eq!(demo.json("check package/codec.dll").exits(1).verdict("codec.dll", "PL1002"), "fail error");
     assert_eq!(demo.json("check package").exits(0).says("third-party").verdict("codec.dll", "PL1002"), "fail warning");
+    demo.run("check package").says("0 errors, 1 warning.");
     assert_eq!(demo.json("check package --symbols bin").exits(0).verdict("codec.dll", "PL1002"), "pass");
 }
 
@@ -105,4 +106,14 @@ fn mutated_files_never_cost_a_byte_of_a_binary_or_of_the_store() {
         assert!(demo.read("odd/filter.dll") == before, "{ran}");
     }
     demo.run("store verify").exits(0);
+}
+
+#[test]
+fn a_page_never_replaces_a_binary() {
+    let demo = Sandbox::demo();
+    let before = demo.files("");
+    for command in ["run", "check", "bases"] {
+        demo.run(&format!("{command} --html bin/codec.dll bin/filter.dll")).exits(2).says("not overwritten");
+    }
+    assert!(demo.files("") == before);
 }

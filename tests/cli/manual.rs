@@ -21,7 +21,7 @@ fn the_pages_show_what_really_happens() {
 fn every_flag_is_in_the_reference() {
     let (sandbox, reference) = (Sandbox::new(), std::fs::read_to_string(in_repository("docs/commands.md")).unwrap());
     let flag = regex::Regex::new("(?m)^ +(?:-., )?(--[a-z-]+)").unwrap();
-    let commands = "run,check,bases,rebase,archive,resolve,store list,store prune,store export,gdb,init";
+    let commands = "run,check,bases,rebase,archive,resolve,store list,store verify,store prune,store export,gdb,init";
     for command in commands.split(',') {
         for found in flag.captures_iter(&sandbox.run(&format!("{command} --help")).exits(0).out) {
             assert!(reference.contains(&format!("`{}", &found[1])), "{command} {}", &found[1]);

@@ -34,7 +34,8 @@ fn what_cannot_be_moved_safely_is_left_untouched() {
         let table = pe::directory(image, RELOCATIONS);
         &mut image[table..]
     }
-    let cases: [(fn(&mut Vec<u8>), &str); 9] = [
+    type Change = fn(&mut Vec<u8>);
+    let cases: [(Change, &str); 9] = [
         (|image| pe::set(image, pe::DIRECTORIES + 4 * 8, &[0, 4, 0, 0, 8]), "rebase before signing"),
         (|image| pe::set(image, pe::CHARACTERISTICS, &[3]), "/FIXED:NO"),
         (|image| pe::set(image, pe::DIRECTORIES + RELOCATIONS * 8, &[0; 8]), "no relocations"),

@@ -41,7 +41,7 @@ fn every_windows_form_holds_as_saved_and_as_pasted() {
         let (label, bytes) =
             (if row[1].is_empty() { "utf-8" } else { row[1] }, sandbox.read(format!("forms/{}", row[0])));
         let text = encoding_rs::Encoding::for_label(label.as_bytes()).unwrap().decode(&bytes).0;
-        let pasted = format!("Subject: crash\r\n\r\n{}", text.replace('\r', "").replace('\n', "\r\n"));
+        let pasted = format!("Subject: crash\r\n\r\n{}", text.replace('\r', "").replace('\n', "\0\u{1b}[0m\r\n"));
         for ran in [
             sandbox.json(&format!("resolve forms/{} --encoding {label}", row[0])),
             sandbox.pipe("resolve --format json", utf16(&pasted)),
@@ -165,4 +165,19 @@ fn a_cut_dump_and_a_text_without_an_address_are_errors() {
     demo.run("resolve --in bin crashes/viewer.dmp").exits(2).says("ask for it again");
     demo.pipe("resolve --in bin", "it just closed").exits(2).says("no crash address");
     demo.run("resolve 0x1000").exits(2).says("no symbol store");
+}
+
+#[test]
+fn a_retyped_event_is_read_or_refused_but_never_misread() {
+    let demo = Sandbox::demo();
+    let event = demo.text("crashes/event.txt");
+    let (program, rest) = event.split_once('\n').unwrap();
+    for text in [event.replace("0x00001060", "0x1060"), rest.to_owned()] {
+        assert_eq!(demo.pipe("resolve --in bin --format json", text).exits(0).stack(), demo_stack()[..2]);
+    }
+    let without_module = format!("{program}\n{}", rest.split_once('\n').unwrap().1);
+    for text in [event.replace("0x00001060", "1060").replace("0x1a2c", "0x1004"), without_module] {
+        demo.pipe("resolve --in bin", text).exits(2).says("no crash address");
+    }
+    demo.run("resolve --in bin --module filter.dll 0x00001060").exits(1).says("give --rva");
 }

@@ -43,7 +43,7 @@ fn severities_waivers_groups_and_patterns_apply() {
         demo.write("postlink.toml", settings);
         demo.json("check bin").verdict("codec.dll", "PL2001")
     };
-    assert_eq!(collision("[rules]\nPL2001 = 'note'"), "fail note");
+    assert_eq!(collision("[rules]\npl2001 = 'Note'"), "fail note");
     assert_eq!(collision("[[waivers]]\nrule = 'base-collision'\nmodules = 'CODEC.*'\nreason = 'legacy'"), "waived");
     assert_eq!(collision("[groups]\na = ['codec.dll']\nb = ['filter.dll', 'render.dll']"), "pass");
     assert_eq!(collision("exclude = ['filter.dll', 'bin\\render.*']"), "pass");

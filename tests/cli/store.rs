@@ -196,3 +196,22 @@ fn the_library_reads_a_database() {
     database.lookup(0, &mut frames).unwrap();
     assert_eq!(frames.iter().count(), 0);
 }
+
+#[test]
+fn verify_knows_a_store_from_another_folder_and_can_remake_the_index() {
+    let demo = Sandbox::demo();
+    demo.run("store verify --store src").exits(2).says("no symbol store here");
+    demo.run("archive bin --store s --release 1").exits(0);
+    let whole = demo.files("s");
+    demo.remove("s/index");
+    demo.run("store verify --store s").exits(1).says("--repair");
+    demo.run("store verify --store s --repair").exits(0);
+    assert!(demo.files("s") == whole);
+}
+
+#[test]
+fn a_second_build_under_one_label_is_pointed_out() {
+    let demo = Sandbox::demo();
+    demo.run(&format!("archive {} --release 1", map(&demo, "m", 1))).never_says("another build");
+    demo.run(&format!("archive {} --release 1", map(&demo, "m", 2))).says("already has another build");
+}

@@ -102,3 +102,13 @@ fn a_dll_that_is_linked_again_meanwhile_is_not_overwritten() {
     Ran::from(String::new(), child.wait_with_output().unwrap()).exits(2).says("another program changed it");
     assert_eq!(demo.read("bin/codec.dll"), relinked);
 }
+
+#[test]
+fn another_systems_store_is_not_made_here() {
+    for store in [r"\\server\symbols", r"C:\symbols", "C:/symbols", "~/symbols"] {
+        let demo = Sandbox::demo();
+        demo.write("postlink.toml", format!("store = '{store}'"));
+        demo.run("check bin/viewer.exe").exits(0);
+        demo.run("archive bin").exits(2).says("is no place on this system");
+    }
+}

@@ -14,7 +14,8 @@ use serde_json::Value;
 pub const POSTLINK: &str = env!("CARGO_BIN_EXE_postlink");
 
 pub fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+    // Under Wine this adds the drive.
+    std::path::absolute(env!("CARGO_MANIFEST_DIR")).unwrap().join(path)
 }
 
 /// The number of the line that ends in `/* step: NAME */`.

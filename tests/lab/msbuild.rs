@@ -10,6 +10,7 @@ fn solution(folder: &str) -> Sandbox {
         lab.copy(in_repository("tests/lab/sources/native.proj"), format!("{folder}/{name}/native.proj"));
         lab.copy(in_repository("examples/demo/src/codec.c"), format!("{folder}/{name}/codec.c"));
     }
+    lab.copy(in_repository("tests/lab/sources/toolset.props"), format!("{folder}/toolset.props"));
     let all = r#"<Project><ItemGroup><P Include="*/native.proj" /></ItemGroup>
         <Target Name="Build"><MSBuild Projects="@(P)" BuildInParallel="true" /></Target></Project>"#;
     lab.write(format!("{folder}/all.proj"), all);
@@ -74,4 +75,18 @@ fn debug_builds_are_only_checked_and_rebasing_needs_a_shared_folder() {
     build("-p:SolutionDir=$PWD/").exits(0).says("Rebased 1 DLL");
     assert!(lab.path("bases.txt").exists() && lab.path(".postlink/store").exists());
     build("-p:Configuration=Debug -p:SolutionDir=$PWD/ -p:PostlinkDebug=true").exits(0).says("Archived 1 module");
+}
+
+#[test]
+fn a_projects_own_choices_hold_whether_the_props_come_early_or_late() {
+    for early in ["", "-p:EarlyHook=$REPOSITORY/templates/postlink.props"] {
+        let lab = solution(".");
+        let choices = "<Link><GenerateMapFile>false</GenerateMapFile><OutputFile>Release/other.dll</OutputFile></Link>";
+        let group = format!("<ItemDefinitionGroup>{choices}</ItemDefinitionGroup><Target ");
+        lab.write("zeta/native.proj", lab.text("zeta/native.proj").replacen("<Target ", &group, 1));
+        let ran = lab
+            .shell(&format!("dotnet msbuild all.proj -tl:off -p:Hook=$REPOSITORY/templates/postlink.targets {early}"));
+        ran.says("other.dll : warning PL1001").never_says("alpha.dll :");
+        assert!(lab.text("alpha/Release/alpha.map").contains("Exports"));
+    }
 }

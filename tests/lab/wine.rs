@@ -37,6 +37,12 @@ fn a_crash_resolves_from_the_store_alone() {
         build(&lab, "bin", machine, 1);
         lab.run("run bin").exits(1);
         crash(&lab, "bin");
+        let other = if machine == "x86" { "x64" } else { "x86" };
+        build(&lab, "other", other, 1);
+        lab.run("resolve --in other bin.txt").exits(1).says("-bit) is not in");
+        lab.run("archive other").exits(0);
+        lab.run("resolve filter.dll+0x1000").exits(1).says("choose with --machine");
+        lab.run(&format!("resolve filter.dll+0x1000 --machine {machine} --timestamp 1")).exits(0);
         assert_eq!(lab.json("resolve bin.txt").exits(0).stack()[..2], demo_stack()[..2]);
         let dump = lab.json("resolve bin.dmp --all-threads").exits(0);
         assert_eq!(dump.stack(), demo_stack());

@@ -18,6 +18,8 @@ pub(crate) struct Process {
     pub loaded: Vec<Loaded>,
     /// DLLs that the loader moved, each with what it collided with.
     pub relocated: Vec<(String, String)>,
+    /// Whether it ran 64-bit code, if the text says so and speaks of only one kind.
+    pub wide: Option<bool>,
 }
 
 impl Process {
@@ -38,15 +40,21 @@ impl Process {
         let rows = layouts.iter().flat_map(|layout| layout.captures_iter(text)).filter_map(|found| {
             let range = hex(found.name("start"))?..hex(found.name("end"))?;
             let image_size = u32::try_from(range.end.checked_sub(range.start)?).ok();
+            let wide = (range.start >= 1 << 32).then_some(true);
             Some(Loaded {
                 range,
-                clues: Clues { image_size, ..Clues::named(&found["module"]) },
+                clues: Clues { image_size, wide, ..Clues::named(&found["module"]) },
                 at: found.get_match().start(),
             })
         });
         let moved =
             pattern!(r"LDR: Dll ([^\r\n]+?) base HEX+ relocated due to collision with ([^\r\n]+)").captures_iter(text);
         let name = |path: &str| file_name(path.trim()).to_owned();
-        Self { loaded: rows.collect(), relocated: moved.map(|found| (name(&found[1]), name(&found[2]))).collect() }
+        let (narrow, wide) = (text.contains("in 32-bit code"), text.contains("in 64-bit code"));
+        Self {
+            wide: (narrow != wide).then_some(wide),
+            loaded: rows.collect(),
+            relocated: moved.map(|found| (name(&found[1]), name(&found[2]))).collect(),
+        }
     }
 }

@@ -16,7 +16,7 @@ pub(crate) use loaded::Process;
 pub(crate) use query::{bare_number, query};
 
 use crate::address::{SectionOffset, Va};
-use crate::identity::{DebugId, file_name};
+use crate::identity::{DebugId, Machine, file_name};
 
 /// A regular expression that is compiled on first use. Letter case is ignored, `^` and `$` match
 /// at each line, and `HEX` stands for a hexadecimal digit.
@@ -61,6 +61,10 @@ pub(crate) struct Clues {
     pub image_size: Option<u32>,
     pub debug_id: Option<DebugId>,
     pub version: Option<String>,
+    /// Whether the module is certainly 64-bit, or certainly not.
+    pub wide: Option<bool>,
+    /// The processor that the report was made on, which may have emulated the module's.
+    pub machine: Option<Machine>,
 }
 
 impl Clues {

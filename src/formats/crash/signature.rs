@@ -26,9 +26,11 @@ fn is_separator(c: char) -> bool {
     c.is_whitespace() || ",;:=<>\"'()[]\\/|、，：；。（）".contains(c)
 }
 
-fn classify(word: &str) -> Option<Value> {
+/// A number that was retyped without its leading zeros counts only if `may_be_short`.
+fn classify(word: &str, may_be_short: bool) -> Option<Value> {
     let digits = word.strip_prefix("0x").or(word.strip_prefix("0X")).unwrap_or(word);
-    if let Some(number) = parse_hex(digits).filter(|_| matches!(digits.len(), 8 | 16)) {
+    if let Some(number) = parse_hex(digits).filter(|_| matches!(digits.len(), 8 | 16) || may_be_short && digits != word)
+    {
         return Some(Value::Number(number));
     }
     if word.split('.').count() == 4 && word.split('.').all(|part| part.parse::<u16>().is_ok()) {
@@ -112,12 +114,30 @@ fn report(text: &str, values: &[(Value, Range<usize>)]) -> Option<Report> {
     Some(Report { exception: code.map(|code| Exception::windows(code as u32)), sites: vec![site], is_crash: true })
 }
 
+/// An entry that was copied from its second line on. An EXE there could be the program's line instead.
+fn without_program(text: &str, values: &[(Value, Range<usize>); 5]) -> Option<Report> {
+    use Value::{Name, Number, Version};
+    let [(Name, name), (Version, _), (Number(timestamp), _), (Number(code), _), (Number(offset), at)] = values else {
+        return None;
+    };
+    let is_library = !text[name.clone()].to_ascii_lowercase().ends_with(".exe");
+    (is_library && Exception::is_code(*code) && at.start - name.end <= LONGEST_GAP).then(|| {
+        let clues = Clues { timestamp: Some(*timestamp as u32), ..clues(text, name) };
+        let site = Site::new(&text[at.clone()], at.start, Place::Relative(*offset), clues);
+        Report { exception: Some(Exception::windows(*code as u32)), sites: vec![site], is_crash: true }
+    })
+}
+
 pub(super) fn read(text: &str) -> Vec<Report> {
     let words = text.split(is_separator).map(|word| word.trim_end_matches('.'));
+    // After a number that was not understood, the next could be taken for it.
+    let mut in_step = false;
     let values: Vec<(Value, Range<usize>)> = words
         .filter_map(|word| {
             let start = word.as_ptr().addr() - text.as_ptr().addr();
-            Some((classify(word)?, start..start + word.len()))
+            let value = classify(word, in_step);
+            in_step = value.is_some() || in_step && !word.contains(|c: char| c.is_ascii_digit());
+            Some((value?, start..start + word.len()))
         })
         .collect();
     let mut reports: Vec<Report> = Vec::new();
@@ -125,6 +145,9 @@ pub(super) fn read(text: &str) -> Vec<Report> {
         if *value == Value::Version && reports.last().is_none_or(|last| last.sites[0].at < at.start) {
             reports.extend(report(text, &values[index..]));
         }
+    }
+    if reports.is_empty() {
+        reports.extend(values.array_windows().filter_map(|values| without_program(text, values)));
     }
     reports
 }

@@ -18,8 +18,6 @@ pub(crate) fn split(command: &str) -> Vec<String> {
                         quoted = !quoted;
                     }
                 }
-                // In a response file, link.exe takes the rest of such a line as a comment.
-                ';' | '#' if argument.is_none() => break,
                 _ if character.is_whitespace() && !quoted => arguments.extend(argument.take()),
                 _ => argument.get_or_insert_default().push(character),
             }

@@ -53,6 +53,8 @@ pub(crate) struct PeFacts {
     pub marked_debug: bool,
     /// Why it must not be rebased, and what to do instead.
     pub immovable: Option<String>,
+    /// It is immovable, and only linking with /BASE gives it another base.
+    pub needs_relink: bool,
 }
 
 impl PeFacts {
@@ -77,7 +79,7 @@ impl Pe<'_> {
     /// Optional tables that cannot be read count as absent, as they do for the loader.
     pub fn facts(&self) -> PeFacts {
         let (imports, bound_to) = self.imports();
-        let version = self.version();
+        let (version, immovable) = (self.version(), self.immovable());
         PeFacts {
             machine: self.machine(),
             wide: self.wide,
@@ -97,7 +99,8 @@ impl Pe<'_> {
             bound_to,
             marked_debug: version.as_ref().is_some_and(|(_, debug)| *debug),
             version: version.map(|(text, _)| text),
-            immovable: self.immovable(),
+            needs_relink: immovable.as_ref().is_some_and(|why| why.ends_with(super::relocate::RELINK)),
+            immovable,
         }
     }
 
@@ -156,7 +159,7 @@ impl Pe<'_> {
     fn imports(&self) -> (Vec<String>, Vec<String>) {
         let (mut all, mut bound) = (Vec::new(), Vec::new());
         let mut add = |name_rva: u32, timestamp: u32| {
-            let name = self.bytes_at(name_rva).map(|bytes| lower_case_name(bytes));
+            let name = self.bytes_at(name_rva).map(lower_case_name);
             all.extend(name.clone());
             bound.extend(name.filter(|_| timestamp != 0));
         };

@@ -11,6 +11,9 @@ use crate::error::{Result, bail};
 use crate::formats::cursor::Cursor;
 use crate::identity::Machine;
 
+/// Ends the reasons that a new link can overcome.
+pub(super) const RELINK: &str = "/BASE at its planned base";
+
 #[derive(Clone, Copy)]
 enum Kind {
     /// The upper half of a 32-bit address.

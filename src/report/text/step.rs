@@ -43,11 +43,11 @@ fn rebased(page: &mut Page, dlls: &[Rebased], dry_run: bool, all: bool) {
         by_reason
             .entry(dll.reason.as_deref().unwrap_or_default())
             .or_default()
-            .push((BAD, ["refused".to_owned(), dll.file.clone()]));
+            .push((Style::new(), [format!("    {}", dll.file)]));
     }
     for (reason, rows) in by_reason {
+        page.styled(BAD, format!("refused and left unchanged, because {reason}"));
         list(page, rows, all);
-        page.line(format!("    left unchanged, because {reason}"));
     }
 }
 
@@ -106,6 +106,8 @@ pub(crate) fn step(step: &Step, all: bool) -> String {
         step.skipped
             .iter()
             .flatten()
+            // After a check, a finding has said why.
+            .filter(|_| all || step.findings.is_none())
             .map(|module| (DOUBTFUL, ["not archived".to_owned(), module.file.clone(), module.reason.clone()]))
             .collect(),
         all,
