@@ -70,8 +70,8 @@ pub(crate) struct Pdb {
     file: Mutex<pdb2::PDB<'static, View>>,
     header: DbiHeader,
     dbi_age: Option<u32>,
-    /// The stream that maps addresses after a post-link optimiser to those before it.
-    omap_stream: u16,
+    /// The streams that map addresses after a post-link optimiser to those before it, and back.
+    omap_streams: [u16; 2],
     compilands: Vec<Compiland>,
     contributions: Vec<Contribution>,
     sections: Vec<Section>,
@@ -98,7 +98,7 @@ impl Pdb {
                 flags: field(56)?,
                 machine: field(58)?,
             };
-            let omap_stream = omap::stream_number(&stream)?;
+            let omap_streams = omap::stream_numbers(&stream)?;
             drop(stream);
             let dbi = file.debug_information()?;
             let compilands: Vec<Compiland> = (dbi.modules()?)
@@ -133,7 +133,7 @@ impl Pdb {
                 file: Mutex::new(file),
                 header,
                 dbi_age: dbi.age(),
-                omap_stream,
+                omap_streams,
                 compilands,
                 contributions,
                 sections,

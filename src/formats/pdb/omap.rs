@@ -12,22 +12,42 @@ use crate::formats::cursor::Cursor;
 /// Each block of code, before and after, in the old order. `None` if nothing was moved.
 pub(crate) struct Omap(Option<Vec<(Range<u32>, Range<u32>)>>);
 
-/// The DBI stream ends with a list of stream numbers, of which this map's is the fourth.
-pub(super) fn stream_number(dbi: &[u8]) -> Result<u16> {
+/// The DBI stream ends with a list of stream numbers, of which the map's are the fourth and the fifth.
+pub(super) fn stream_numbers(dbi: &[u8]) -> Result<[u16; 2]> {
     let size_at = |offset| Ok(Cursor::at(dbi, offset)?.u32()? as usize);
     let before: Result<usize> = [24, 28, 32, 36, 40, 52].into_iter().map(size_at).sum();
-    if size_at(48)? >= 8 { Cursor::at(dbi, 64 + before? + 6)?.u16() } else { Ok(u16::MAX) }
+    if size_at(48)? < 10 {
+        return Ok([u16::MAX; 2]);
+    }
+    let mut numbers = Cursor::at(dbi, 64 + before? + 6)?;
+    Ok([numbers.u16()?, numbers.u16()?])
+}
+
+/// Each pair of a table holds up to the next.
+fn look_up(table: &[(u32, u32)], address: u32) -> Option<u32> {
+    let &(from, to) = table[..table.partition_point(|&(from, _)| from <= address)].last()?;
+    to.checked_add(address - from)
 }
 
 impl Pdb {
-    /// The map has pairs of a new address and its old one, each of which holds up to the next.
-    pub fn omap(&self) -> Result<Omap> {
-        let table = self.stream(self.omap_stream)?;
+    fn address_pairs(&self, stream: u16) -> Result<Vec<(u32, u32)>> {
+        let table = self.stream(stream)?;
         let mut table = Cursor(table.as_deref().unwrap_or_default());
         let pairs: Vec<_> = std::iter::from_fn(|| table.u32().ok().zip(table.u32().ok())).collect();
-        if !pairs.is_sorted_by_key(|&(new, _)| new) {
+        if !pairs.is_sorted_by_key(|&(from, _)| from) {
             bail!("this PDB is damaged: its address map is out of order; copy it again");
         }
+        Ok(pairs)
+    }
+
+    /// One table leads from new addresses to old ones, and the other back.
+    pub fn omap(&self) -> Result<Omap> {
+        let (mut pairs, back) = (self.address_pairs(self.omap_streams[0])?, self.address_pairs(self.omap_streams[1])?);
+        // An added jump is credited to an instruction inside another block. That block is split there.
+        let splits = pairs.iter().filter_map(|&(_, old)| Some((look_up(&back, old)?, old)));
+        pairs.extend(splits.filter(|&(new, old)| look_up(&pairs, new) == Some(old)).collect::<Vec<_>>());
+        pairs.sort_by_key(|&(new, _)| new);
+        pairs.dedup();
 
         // Code that the optimiser added comes from 0, or from the top half of the addresses.
         let is_old = |&(old, _): &(u32, _)| (1..1 << 31).contains(&old);
