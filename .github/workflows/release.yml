@@ -18,9 +18,10 @@ jobs:
       - run: rustup update stable
       - run: cargo test --locked
       - run: cargo build --release --locked
+      - run: python packaging/licences.py packaging/NOTICES.txt
       - run: |
           dotnet pack packaging -o dist "-p:Version=${GITHUB_REF_NAME#v}" "-p:Program=$(cygpath -w "$PWD/target/release/postlink.exe")"
-          7z a "dist/postlink-$GITHUB_REF_NAME-x86_64-windows.zip" LICENSE ./target/release/{postlink,cargo-postlink}.exe
+          7z a "dist/postlink-$GITHUB_REF_NAME-x86_64-windows.zip" LICENSE ./packaging/NOTICES.txt ./target/release/{postlink,cargo-postlink}.exe
       - uses: actions/upload-artifact@v4
         with: { name: windows, path: dist }
 
@@ -32,7 +33,8 @@ jobs:
       - run: test "v$(cargo pkgid | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
       - run: cargo test --locked
       - run: CARGO_PROFILE_RELEASE_STRIP=true cargo build --release --locked
-      - run: mkdir dist && tar -czf "dist/postlink-$GITHUB_REF_NAME-x86_64-linux.tar.gz" LICENSE -C target/release postlink cargo-postlink
+      - run: python3 packaging/licences.py NOTICES.txt
+      - run: mkdir dist && tar -czf "dist/postlink-$GITHUB_REF_NAME-x86_64-linux.tar.gz" LICENSE NOTICES.txt -C target/release postlink cargo-postlink
       - uses: actions/upload-artifact@v4
         with: { name: linux, path: dist }
 

@@ -22,6 +22,7 @@ fn the_package_is_restored_and_four_projects_build_in_parallel() {
     let lab = solution("my app");
     lab.copy(in_repository("packaging"), "packaging");
     lab.copy(in_repository("templates"), "templates");
+    lab.write("packaging/NOTICES.txt", "licences");
     lab.write(
         "nuget.config",
         r#"<configuration><packageSources><clear /><add key="here" value="feed" /></packageSources></configuration>"#,
@@ -33,6 +34,7 @@ fn the_package_is_restored_and_four_projects_build_in_parallel() {
          dotnet pack packaging -o feed -p:Version=1.2.3 -p:Program=$PWD/postlink
          dotnet restore restore --packages packages"
     ));
+    assert_eq!(lab.text("packages/postlink/1.2.3/NOTICES.txt"), "licences");
     lab.write("my app/postlink.toml", "");
     let build = || {
         lab.try_shell(
