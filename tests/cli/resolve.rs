@@ -42,10 +42,14 @@ fn every_windows_form_holds_as_saved_and_as_pasted() {
             (if row[1].is_empty() { "utf-8" } else { row[1] }, sandbox.read(format!("forms/{}", row[0])));
         let text = encoding_rs::Encoding::for_label(label.as_bytes()).unwrap().decode(&bytes).0;
         let pasted = format!("Subject: crash\r\n\r\n{}", text.replace('\r', "").replace('\n', "\0\u{1b}[0m\r\n"));
+        let saved = sandbox.json(&format!("resolve forms/{} --encoding {label}", row[0]));
+        let frames = saved.list("results").len();
         for ran in [
-            sandbox.json(&format!("resolve forms/{} --encoding {label}", row[0])),
+            saved,
             sandbox.pipe("resolve --format json", utf16(&pasted)),
+            sandbox.pipe("resolve --format json", text.replace('\r', "").replace('\n', "\r")),
         ] {
+            assert_eq!(ran.list("results").len(), frames, "{}", row[0]);
             let answer = ran.exits(i32::from(row[4] != "resolved")).first();
             assert_eq!(
                 ["module", "rva", "status"].map(|key| answer[key].as_str().unwrap_or_default()),

@@ -55,7 +55,7 @@ fn without_repeats(mut sites: Vec<Site>) -> Vec<Site> {
 /// Wine breaks a frame's line wherever it complains of an argument that it cannot read.
 fn wine(text: &str) -> Vec<Site> {
     let layout = pattern!(
-        r"^[> \t]*(?:=>)?(?<number>\d+) (?<address>0xHEX+) (?:[^\r\n]*(?:\r?\n[^\s=>0][^\r\n]*){0,9}? )?in (?<module>[^()\r\n]+?)(?: \(\+(?<offset>0xHEX+)\))? \((?<frame>(?:0x)?HEX+)\)[ \t]*$"
+        r"^[> \t]*(?:=>)?(?<number>\d+) (?<address>0xHEX+) (?:[^\r\n]*(?:(?:\r\n?|\n)[^\s=>0][^\r\n]*){0,9}? )?in (?<module>[^()\r\n]+?)(?: \(\+(?<offset>0xHEX+)\))? \((?<frame>(?:0x)?HEX+)\)[ \t]*$"
     );
     let mut sites = frames(text, layout, false);
     // Wine gives each inlined call a line, with the same address and frame.
@@ -75,7 +75,7 @@ fn dr_watson(text: &str) -> Vec<Site> {
         .filter_map(|found| frame(&found))
         .collect();
     for (fault, end) in faults.iter().zip(faults.iter().skip(1).map(|next| next.at).chain([text.len()])) {
-        let trace = pattern!(r"(?:^[> \t]*(?:HEX{8} ){6}[^\r\n]*(?:\r?\n|\z)+)+").find(&text[fault.at..end]);
+        let trace = pattern!(r"(?:^[> \t]*(?:HEX{8} ){6}[^\r\n]*(?:[\r\n]+|\z))+").find(&text[fault.at..end]);
         let callers = trace.iter().flat_map(|trace| {
             let rows = pattern!(r"^[> \t]*HEX{8} (?<address>HEX{8}) ").captures_iter(trace.as_str());
             rows.filter_map(|found| frame(&found)).map(|site| Site {
