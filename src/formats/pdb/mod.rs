@@ -23,7 +23,7 @@ use crate::address::{Rva, Section};
 use crate::error::{Error, Result, bail, guarded};
 use crate::formats::cursor::Cursor;
 use crate::formats::pe;
-use source::{Shared, View};
+use source::{Pages, Shared, View};
 
 pub(crate) fn has_magic(head: &[u8]) -> bool {
     head.starts_with(b"Microsoft C/C++ ")
@@ -67,7 +67,7 @@ struct DbiHeader {
 }
 
 pub(crate) struct Pdb {
-    file: Mutex<pdb2::PDB<'static, View>>,
+    file: Mutex<pdb2::PDB<'static, Pages>>,
     header: DbiHeader,
     dbi_age: Option<u32>,
     /// The streams that map addresses after a post-link optimiser to those before it, and back.
@@ -84,7 +84,7 @@ impl Pdb {
             bail!("not a native PDB: it is a .NET portable PDB, which describes no machine code");
         }
         guarded("PDB", || {
-            let mut file = pdb2::PDB::open(View::all(bytes))?;
+            let mut file = pdb2::PDB::open(Pages::new(bytes))?;
             let stream = match file.raw_stream(pdb2::StreamIndex(DBI_STREAM)) {
                 Ok(Some(stream)) if !stream.is_empty() => stream,
                 Ok(_) | Err(pdb2::Error::StreamNotFound(_)) => return Ok(None),
@@ -99,8 +99,9 @@ impl Pdb {
                 machine: field(58)?,
             };
             let omap_streams = omap::stream_numbers(&stream)?;
-            drop(stream);
+            // This reads the same stream, and makes no second copy while the first is held.
             let dbi = file.debug_information()?;
+            drop(stream);
             let compilands: Vec<Compiland> = (dbi.modules()?)
                 .map(|module| {
                     let (name, library) = (module.module_name().into(), module.object_file_name().into());
@@ -141,7 +142,7 @@ impl Pdb {
         })
     }
 
-    fn with<T>(&self, read: impl FnOnce(&mut pdb2::PDB<'static, View>) -> pdb2::Result<T>) -> Result<T> {
+    fn with<T>(&self, read: impl FnOnce(&mut pdb2::PDB<'static, Pages>) -> pdb2::Result<T>) -> Result<T> {
         let mut file = self.file.lock().map_err(|_| Error::new("this PDB is damaged"))?;
         Ok(read(&mut file)?)
     }

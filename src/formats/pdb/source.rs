@@ -1,7 +1,7 @@
 //! Gives `pdb2` its streams from bytes in memory, without a copy where a stream is in one piece.
 
 use std::ops::{Deref, Range};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::{fmt, io};
 
 use pdb2::{Source, SourceSlice, SourceView};
@@ -28,23 +28,43 @@ impl Deref for View {
     }
 }
 
-impl Source<'static> for View {
+/// The whole file.
+#[derive(Debug)]
+pub(super) struct Pages {
+    file: View,
+    /// The stream that was last put together, to be shared for as long as it is in use.
+    gathered: (Vec<SourceSlice>, Weak<Vec<u8>>),
+}
+
+impl Pages {
+    pub fn new(bytes: Shared) -> Self {
+        Self { file: View::all(bytes), gathered: Default::default() }
+    }
+}
+
+impl Source<'static> for Pages {
     fn view(&mut self, slices: &[SourceSlice]) -> io::Result<Box<dyn SourceView<'static> + Send + Sync>> {
+        let file = &self.file;
         let past_end = || io::Error::other("a stream runs past the end of the file");
         let piece = |slice: &SourceSlice| {
             let start = usize::try_from(slice.offset).map_err(|_| past_end())?;
-            start.checked_add(slice.size).filter(|&end| end <= self.len()).map(|end| start..end).ok_or_else(past_end)
+            start.checked_add(slice.size).filter(|&end| end <= file.len()).map(|end| start..end).ok_or_else(past_end)
         };
         if let [only] = slices {
-            return Ok(Box::new(Self(self.0.clone(), piece(only)?)));
+            return Ok(Box::new(View(file.0.clone(), piece(only)?)));
+        }
+        if let Some(stream) = self.gathered.1.upgrade().filter(|_| self.gathered.0 == slices) {
+            return Ok(Box::new(View::all(stream)));
         }
         // A damaged directory can list one page any number of times.
         let total = slices.iter().fold(0_usize, |total, slice| total.saturating_add(slice.size));
-        if total > self.len() {
+        if total > file.len() {
             return Err(past_end());
         }
-        let pieces = slices.iter().map(|slice| Ok(&self[piece(slice)?])).collect::<io::Result<Vec<_>>>()?;
-        Ok(Box::new(Self::all(Arc::new(pieces.concat()))))
+        let pieces = slices.iter().map(|slice| Ok(&file[piece(slice)?])).collect::<io::Result<Vec<_>>>()?;
+        let stream = Arc::new(pieces.concat());
+        self.gathered = (slices.to_vec(), Arc::downgrade(&stream));
+        Ok(Box::new(View::all(stream)))
     }
 }
 
