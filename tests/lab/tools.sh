@@ -61,6 +61,14 @@ samples() {
 wine_prefix() {
     debian wine wine64 wine32:i386
     export WINEPREFIX=$LAB/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml=;winemenubuilder.exe=d' LC_ALL=C.UTF-8
+    # Debian's Wine has no preloader, so a heap at a random address now and then covers the page that
+    # Windows fixes at 0x7ffe0000, and the process does not start. Some containers forbid setarch.
+    if setarch -R true 2>/dev/null; then
+        mkdir -p "$LAB/bin"
+        printf '#!/bin/sh\nexec setarch -R /usr/bin/wine "$@"\n' >"$LAB/bin/wine"
+        chmod +x "$LAB/bin/wine"
+        export PATH=$LAB/bin:$PATH
+    fi
     [ ! -e "$WINEPREFIX/.complete" ] || return 0
     wineboot -i
     # A crash is then reported on the console, not in a dialog.
