@@ -138,7 +138,8 @@ fn read_pe(bytes: &[u8]) -> Result<()> {
 fn read_pdb(bytes: &[u8]) -> Result<()> {
     let Some(pdb) = Pdb::open(Arc::new(bytes.to_vec()))? else { return Ok(()) };
     let _ = (pdb.facts(), pdb.compile_commands());
-    archive(pdb.symbols(&[])?, pdb.frame_data().ok())
+    let omap = pdb.omap()?;
+    archive(pdb.symbols(&[], &omap)?, pdb.frame_data(&omap).ok())
 }
 
 fn read_elf(bytes: &[u8]) -> Result<()> {

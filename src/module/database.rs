@@ -137,8 +137,9 @@ impl Module {
         let bytes = Arc::new(files::map(&file.path, limits::DEBUG_FILE_BYTES)?);
         let read = || {
             let pdb = Pdb::open(bytes)?.ok_or_else(|| Error::new("it changed while it was being read"))?;
-            let frame_data = (self.machine() == Some(Machine::X86)).then(|| pdb.frame_data()).transpose()?;
-            Ok::<_, Error>((pdb.symbols(self.sections())?, frame_data, pdb.omap()?.moves_code()))
+            let omap = pdb.omap()?;
+            let frame_data = (self.machine() == Some(Machine::X86)).then(|| pdb.frame_data(&omap)).transpose()?;
+            Ok::<_, Error>((pdb.symbols(self.sections(), &omap)?, frame_data, omap.moves_code()))
         };
         read().at(&file.path)
     }

@@ -3,14 +3,15 @@
 use pdb2::FallibleIterator;
 
 use super::Pdb;
+use super::omap::Omap;
 use crate::error::{Result, guarded};
 use crate::formats::cursor::Cursor;
 use crate::formats::unwind::{Scheme, UnwindTable};
 
 impl Pdb {
-    pub fn frame_data(&self) -> Result<UnwindTable> {
+    pub fn frame_data(&self, omap: &Omap) -> Result<UnwindTable> {
         guarded("PDB", || {
-            let (frames, omap) = (self.with(|file| file.frame_table())?, self.omap()?);
+            let frames = self.with(|file| file.frame_table())?;
             let names = self.names();
             let names = names.as_ref().and_then(|stream| stream.get(12..)).unwrap_or_default();
             let mut table = UnwindTable::new(Scheme::X86);

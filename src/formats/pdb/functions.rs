@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::inlines::{self, Position};
 use super::items::{ItemStreams, Items};
 use super::lines::{self, Files};
+use super::omap::Omap;
 use super::records::{Record, records};
 use super::source::View;
 use super::{Parts, Pdb, Starts};
@@ -52,7 +53,7 @@ impl Context<'_> {
 
 impl Pdb {
     /// `binary_sections` serve for old PDBs, which keep no section headers.
-    pub fn symbols(&self, binary_sections: &[Section]) -> Result<Symbols> {
+    pub fn symbols(&self, binary_sections: &[Section], omap: &Omap) -> Result<Symbols> {
         guarded("PDB", || {
             let sections = if self.sections.is_empty() { binary_sections } else { &self.sections };
             if sections.is_empty() {
@@ -87,7 +88,6 @@ impl Pdb {
             symbols.stops.extend(context.code.iter().map(|(code, _)| code.end));
             described.into_iter().try_for_each(|part| symbols.append(part))?;
 
-            let omap = self.omap()?;
             if omap.moves_code() {
                 symbols.settle();
                 symbols.translate(|code| omap.moved(code));

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::Pdb;
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, guarded};
 use crate::formats::cursor::Cursor;
 
 /// Each block of code, before and after, in the old order. `None` if nothing was moved.
@@ -31,7 +31,7 @@ fn look_up(table: &[(u32, u32)], address: u32) -> Option<u32> {
 
 impl Pdb {
     fn address_pairs(&self, stream: u16) -> Result<Vec<(u32, u32)>> {
-        let table = self.stream(stream)?;
+        let table = guarded("PDB", || self.stream(stream))?;
         let mut table = Cursor(table.as_deref().unwrap_or_default());
         let pairs: Vec<_> = std::iter::from_fn(|| table.u32().ok().zip(table.u32().ok())).collect();
         if !pairs.is_sorted_by_key(|&(from, _)| from) {
