@@ -15,11 +15,12 @@
 //!
 //! # Features
 //!
-//! `cli`, which is on by default, is the command line with its reports. Depend on postlink with
-//! `default-features = false` to leave out their crates. `network`, which `cli` includes, lets a
+//! `cli` is the command line with its reports, and `serve` adds the server to it. Both are on by
+//! default: depend on postlink with `default-features = false` to leave out their crates.
+//! `network`, which `cli` includes, lets a
 //! [`Resolver`] fetch from symbol servers over HTTP.
 
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "some jobs have only a command"))]
+#![cfg_attr(not(feature = "serve"), allow(dead_code, unused_imports, reason = "some jobs have only a command"))]
 
 mod archive;
 mod bases;
@@ -41,6 +42,8 @@ mod pipeline;
 mod report;
 mod repository;
 mod resolve;
+#[cfg(feature = "serve")]
+mod serve;
 mod settings;
 mod storage;
 mod store;

@@ -4,6 +4,13 @@ use crate::model::error::{Cause, ErrorKind};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CommandError {
+    #[error("cannot listen on {address}: {cause}; choose another address with --listen")]
+    CannotListen { address: std::net::SocketAddr, cause: std::io::Error },
+    #[error(
+        "other machines can reach {address}, and could read every symbol; \
+         set POSTLINK_TOKEN to a secret, or pass --allow-anonymous"
+    )]
+    OpenWithoutToken { address: std::net::SocketAddr },
     #[error("this command has no such --format; choose one of {}", .choices.join(", "))]
     NoSuchFormat { choices: Vec<String> },
     #[error("{0}")]

@@ -37,16 +37,19 @@ pub(super) struct Fetching {
 }
 
 impl Fetching {
-    /// `None` if no server is named. What it tells goes to `shown`.
-    pub fn fetcher(&self, context: &Context<'_>, shown: &Arc<Shown>) -> Result<Option<Fetcher>> {
+    /// `None` if no server is named.
+    pub fn fetcher(
+        &self,
+        context: &Context<'_>,
+        on_event: impl Fn(Event<'_>) + Send + Sync + 'static,
+    ) -> Result<Option<Fetcher>> {
         let mut flags = Settings::default();
         flags.symbol_servers.clone_from(&self.symbol_server);
         flags.debuginfod_servers.clone_from(&self.debuginfod);
         flags.fetch_timeout = self.fetch_timeout;
         flags.fetch_limit = self.fetch_limit;
         let Some(options) = flags.over(context.settings.clone()).fetch_options()? else { return Ok(None) };
-        let shown = shown.clone();
-        Ok(Some(Fetcher::new(options, move |event| shown.tell(&event))))
+        Ok(Some(Fetcher::new(options, on_event)))
     }
 }
 
@@ -68,7 +71,7 @@ impl Shown {
         Arc::new(Self { is_quiet: console.is_quiet(), state: Mutex::default() })
     }
 
-    fn tell(&self, event: &Event<'_>) {
+    pub fn tell(&self, event: &Event<'_>) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         match event {
             Event::Asking { .. } | Event::Received { .. } if self.is_quiet => {}

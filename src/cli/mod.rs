@@ -14,12 +14,15 @@ mod page;
 mod quoting;
 mod request;
 mod resolve;
+#[cfg(feature = "serve")]
+mod serve;
 mod signals;
 mod source;
 mod step;
 mod store;
 mod store_copy;
 mod store_label;
+mod symbols;
 
 use std::process::ExitCode;
 
@@ -58,6 +61,9 @@ enum Command {
     Archive(step::Archive),
     /// Turn an address, a crash report or a minidump into function, file and line
     Resolve(resolve::Resolve),
+    /// Serve the store: a page, an API, and symbols for debuggers
+    #[cfg(feature = "serve")]
+    Serve(serve::Serve),
     /// Look after the symbol store
     #[command(subcommand)]
     Store(store::Store),
@@ -82,6 +88,8 @@ fn dispatch(Arguments { command, global }: Arguments, console: &Console) -> Resu
         Command::Rebase(command) => command.run(&context()?),
         Command::Archive(command) => command.run(&context()?),
         Command::Resolve(command) => command.run(&context()?),
+        #[cfg(feature = "serve")]
+        Command::Serve(command) => command.run(&context()?),
         Command::Store(command) => command.run(&context()?),
         Command::Gdb(command) => command.run(&context()?),
         Command::SourceLink(command) => command.run(&context()?),

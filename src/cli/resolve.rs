@@ -7,17 +7,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::context::Format;
-use super::fetching::{Fetching, Shown};
-use super::inputs::{self, Inputs};
+use super::fetching::Shown;
+use super::inputs;
+use super::symbols::SymbolFlags;
 use super::{Context, page};
 use crate::formats::proc_maps;
 use crate::model::address::Va;
 use crate::model::error::{Error, InFile, Result};
 use crate::model::identity::Machine;
-use crate::module::{Depth, Found};
-use crate::resolve::{
-    self, AnswerStatus, Findings, FolderAnswers, Input, Request, ResolveError, ResolveOptions, Resolver, given,
-};
+use crate::resolve::{self, AnswerStatus, Findings, FolderAnswers, Input, Request, ResolveError, ResolveOptions};
 use crate::{files, report};
 
 const STANDARD_INPUT: &str = "standard input";
@@ -27,12 +25,6 @@ pub(super) struct Resolve {
     /// 0x0044a093, demo.exe+0x4a093, 0001:00049093, or a file, folder or zip of crash reports or minidumps [default: standard input]
     #[arg(value_name = "QUERY")]
     queries: Vec<OsString>,
-    /// Use this binary, map, PDB, listing or folder instead of the store
-    #[arg(long = "in", value_name = "PATH")]
-    given: Vec<PathBuf>,
-    /// With --in, also look for maps, PDBs and debug files in this folder
-    #[arg(long, value_name = "DIR")]
-    symbols: Vec<PathBuf>,
     /// Use only the builds of this release
     #[arg(long, env = "POSTLINK_RELEASE", value_name = "LABEL")]
     release: Option<String>,
@@ -54,9 +46,6 @@ pub(super) struct Resolve {
     /// A Linux process's /proc/PID/maps, for absolute addresses
     #[arg(long, value_name = "FILE")]
     maps: Option<PathBuf>,
-    /// Show the source lines, from the files under this folder
-    #[arg(long, value_name = "DIR")]
-    source: Vec<PathBuf>,
     /// Walk every thread of a minidump
     #[arg(long)]
     all_threads: bool,
@@ -73,7 +62,7 @@ pub(super) struct Resolve {
     #[arg(long, value_name = "PATTERN", conflicts_with_all = ["queries", "annotate"])]
     symbol: Option<String>,
     #[command(flatten)]
-    fetching: Fetching,
+    symbols: SymbolFlags,
 }
 
 fn machine(text: &str) -> Result<Machine, &'static str> {
@@ -88,35 +77,18 @@ impl Resolve {
     pub fn run(&self, context: &Context<'_>) -> Result<()> {
         let format = context.format(&[Format::Tsv])?;
         let shown = Shown::new(context.console);
-        let fetcher = self.fetching.fetcher(context, &shown)?;
-        let uses_store = self.given.is_empty();
-        let found = if uses_store {
-            // Servers alone can answer, but a store that is named and absent is a mistake.
-            if context.store.is_remote() {
-                context.store.check_settings()?;
-            } else if fetcher.is_none() || context.settings.store.is_some() {
-                context.store.must_exist()?;
-            }
-            Found::default()
-        } else {
-            let inputs = Inputs { paths: given::search_paths(&self.given)?, symbols: self.symbols.clone() };
-            inputs.find(context, Depth::Symbols)?
-        };
-        if !uses_store && found.modules.is_empty() {
-            // The search has said why.
+        let listener = shown.clone();
+        let Some((resolver, options)) = self.symbols.resolver(context, move |event| listener.tell(&event))? else {
             return Ok(());
+        };
+        let uses_store = self.symbols.uses_store();
+        // Servers alone can answer, but a store that is named and absent is a mistake.
+        if uses_store && context.store.is_remote() {
+            context.store.check_settings()?;
+        } else if uses_store && (!resolver.has_servers() || context.settings.store.is_some()) {
+            context.store.must_exist()?;
         }
-        if let Err(lack) = given::require_symbols(&found.modules) {
-            if found.modules.iter().any(|module| !module.mismatched.is_empty()) {
-                return Err(lack);
-            }
-            context.console.warning(lack);
-        }
-        let options = self.options(found.listings, context)?;
-        let resolver =
-            if uses_store { Resolver::new(context.store.clone()) } else { Resolver::from_modules(found.modules)? };
-        let resolver = resolver.with_fetcher(fetcher);
-        let request = resolver.request(options);
+        let request = resolver.request(self.options(options, context)?);
         match &self.symbol {
             Some(pattern) => by_name(pattern, &request, format, context)?,
             None => self.by_address(&request, format, context)?,
@@ -130,8 +102,7 @@ impl Resolve {
         Ok(())
     }
 
-    fn options(&self, listings: Vec<PathBuf>, context: &Context<'_>) -> Result<ResolveOptions> {
-        given::require_source_folders(&self.source)?;
+    fn options(&self, of_symbols: ResolveOptions, context: &Context<'_>) -> Result<ResolveOptions> {
         let maps = match &self.maps {
             Some(path) => proc_maps::read(&inputs::read_text(path, context)?).in_file(path)?,
             None => Vec::new(),
@@ -148,10 +119,7 @@ impl Resolve {
             maps,
             all_threads: self.all_threads,
             describe_process: context.verbose,
-            encoding: context.encoding,
-            source_folders: self.source.clone(),
-            listings,
-            skip_functions: context.settings.skip_functions()?,
+            ..of_symbols
         })
     }
 

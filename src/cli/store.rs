@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::context::Format;
@@ -14,7 +14,7 @@ use crate::archive::{self, ExportAs, NotExported, PruneWhat};
 use crate::model::error::{Error, ErrorKind, Result, shown_path};
 use crate::report;
 use crate::storage::Place;
-use crate::store::{Build, LabelPattern, MissingIndex, NotRemoved, Prune, Selection, Summary};
+use crate::store::{Build, LabelPattern, MissingIndex, NotRemoved, Prune, Selection, Summary, parse_time};
 
 #[derive(Subcommand)]
 pub(super) enum Store {
@@ -95,19 +95,6 @@ pub(super) struct Pruning {
     /// Remove them
     #[arg(long)]
     yes: bool,
-}
-
-/// Reads an age in days, a time or a date.
-fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
-    days_ago(text)
-        .or_else(|| text.parse().ok())
-        .or_else(|| format!("{text}T00:00Z").parse().ok())
-        .ok_or("give a date such as 2025-01-31, or an age in days such as 90d")
-}
-
-fn days_ago(text: &str) -> Option<Timestamp> {
-    let days: u32 = text.strip_suffix(['d', 'D'])?.parse().ok()?;
-    Timestamp::now().checked_sub(SignedDuration::from_hours(i64::from(days) * 24)).ok()
 }
 
 /// A command's result, in both formats.

@@ -68,6 +68,14 @@ impl Error {
         self.0.inner().map_or_else(|| self.clone(), Self::without_file)
     }
 
+    /// For other people, who are not to learn this machine's paths.
+    pub(crate) fn without_folder(&self) -> Self {
+        match self.path().and_then(Path::file_name) {
+            Some(name) => Self::in_file(Path::new(name), self.without_file()),
+            None => self.without_file(),
+        }
+    }
+
     pub(crate) fn in_file(path: &Path, cause: impl Into<Self>) -> Self {
         FileAndCause { path: path.to_owned(), cause: cause.into() }.into()
     }

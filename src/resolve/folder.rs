@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::unpack::{self, Allowance};
+use super::unpack::{self, Allowance, Contents};
 use super::{Findings, Input, Request, input};
 use crate::files::{self, packed};
 use crate::formats::zip::{Entry, Names, Zip};
@@ -18,6 +18,13 @@ pub(crate) struct ReportFiles {
     pub paths: Vec<PathBuf>,
     /// Of folders that could not be listed.
     pub errors: Vec<Error>,
+}
+
+/// A report that is no file on this machine.
+pub(crate) struct NamedReport {
+    /// Empty for a pasted text or a request's body.
+    pub name: String,
+    pub contents: Contents,
 }
 
 /// The files in which no address was found.
@@ -119,6 +126,24 @@ impl Request {
         })
     }
 
+    /// The answers, and whether they are of several files or a zip. One report that cannot be read is an
+    /// error; among several it is passed over, as in a folder.
+    pub fn answer_named(&self, reports: Vec<NamedReport>) -> (FolderAnswers, bool) {
+        let mut is_several = reports.len() > 1;
+        let mut all = FolderAnswers::default();
+        for NamedReport { name, contents } in reports {
+            let shown = Path::new(if name.is_empty() { "report" } else { &name });
+            let input = Input::from_sent(contents, shown, self.options.encoding);
+            is_several |= matches!(input, Ok(Input::Zip(..)));
+            all.append(if is_several {
+                self.answer_file(input, shown, 1)
+            } else {
+                input.in_file(shown).and_then(|input| self.answer_unnamed(&input, shown)).into()
+            });
+        }
+        (all, is_several)
+    }
+
     /// Its files are called `name!path`.
     pub fn answer_zip(&self, bytes: &[u8], allowance: Allowance, name: &Path) -> FolderAnswers {
         self.answer_entries(bytes, allowance, name, rayon::current_num_threads()).unwrap_or_else(FolderAnswers::failed)
@@ -127,7 +152,7 @@ impl Request {
     fn answer_file(&self, input: Result<Input>, name: &Path, threads: usize) -> FolderAnswers {
         let answers = match input {
             Ok(Input::Zip(bytes, allowance)) => self.answer_entries(&bytes, allowance, name, threads),
-            Ok(input) => self.answer_input(&input, name).map(|mut findings| {
+            Ok(input) => self.answer_unnamed(&input, name).map(|mut findings| {
                 if findings.answers.is_empty() {
                     return FolderAnswers::passing_over(name);
                 }
@@ -153,7 +178,7 @@ impl Request {
 
         Ok(side_by_side(&entries, threads, |entry, threads| {
             let path = packed::path_in(name, &entry.name);
-            if input::is_named_like_map(&path) {
+            if input::is_named_like_map(&path) || self.overrun().is_some() {
                 return FolderAnswers::passing_over(&path);
             }
             match unpack::unzip(&zip, entry) {

@@ -52,6 +52,13 @@ impl Input {
         Self::from_outermost(Contents::InMemory(bytes), encoding)
     }
 
+    pub(super) fn from_sent(contents: Contents, name: &Path, encoding: &'static Encoding) -> Result<Self> {
+        if is_not_a_report(&contents[..contents.len().min(HEAD_BYTES as usize)], name) {
+            return Err(ResolveError::NotAReport.into());
+        }
+        Self::from_outermost(contents, encoding)
+    }
+
     pub(super) fn from_outermost(contents: Contents, encoding: &'static Encoding) -> Result<Self> {
         let allowance = Allowance::for_file(contents.len());
         Self::from_contents(contents, allowance, encoding)
@@ -80,12 +87,16 @@ pub(super) fn is_named_like_map(path: &Path) -> bool {
     files::has_extension(&unpacked, "map")
 }
 
+fn is_not_a_report(head: &[u8], name: &Path) -> bool {
+    is_binary_or_pdb(head) && !is_dump(head) || is_named_like_map(name)
+}
+
 /// `path` may also be a pipe, which can be read only once. What can be gigabytes long is mapped.
 pub(super) fn read_file(path: &Path) -> Result<Contents> {
     let mut file = files::open(path, u64::MAX)?;
     let mut head = Vec::new();
     file.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| files::unreadable(path, &error))?;
-    if is_binary_or_pdb(&head) && !is_dump(&head) || is_named_like_map(path) {
+    if is_not_a_report(&head, path) {
         return Err(Error::in_file(path, ResolveError::NotAReport));
     }
     if (is_dump(&head) || unpack::is_packed(&head)) && path.is_file() {

@@ -18,6 +18,7 @@ mod answer;
 mod at_commit;
 mod batch;
 mod blame;
+mod budget;
 mod build;
 mod by_name;
 mod cache;
@@ -38,6 +39,7 @@ mod input;
 mod instruction;
 mod options;
 mod place;
+mod private;
 mod readings;
 mod reason;
 mod recursion;
@@ -56,11 +58,12 @@ use std::sync::Arc;
 pub(crate) use answer::{Alias, BuildName, Findings, FunctionOffset, Role, Unnamed, UnreadLine};
 pub use answer::{Answer, AnswerStatus, SourceFrame};
 pub(crate) use batch::{Batch, BatchRow};
+pub(crate) use budget::{Bounds, Budget, Overrun};
 pub(crate) use by_name::Symbol;
 pub(crate) use dump_process::{DumpedModule, DumpedProcess, KnownSymbols};
 pub(crate) use error::ResolveError;
 pub(crate) use excerpt::Excerpt;
-pub(crate) use folder::{FolderAnswers, PassedOver, report_files};
+pub(crate) use folder::{FolderAnswers, NamedReport, PassedOver, report_files};
 pub(crate) use group::{CrashSite, group};
 pub(crate) use input::Input;
 pub use options::ResolveOptions;
@@ -68,6 +71,7 @@ pub(crate) use reason::{Assumption, Differences, MissingBuild, Proof, Searched, 
 pub use reason::{Reason, ReasonKind};
 pub(crate) use recursion::{Shown, collapsed};
 pub(crate) use request::Request;
+pub(crate) use unpack::Contents;
 
 use self::symbol_source::SymbolSource;
 use crate::fetch::Fetcher;
@@ -125,6 +129,15 @@ impl Resolver {
     /// Has it turn to servers for the modules that it lacks.
     pub(crate) fn with_fetcher(self, fetcher: Option<Fetcher>) -> Self {
         Self { fetcher: fetcher.map(Arc::new), ..self }
+    }
+
+    pub(crate) fn has_servers(&self) -> bool {
+        self.fetcher.is_some()
+    }
+
+    /// One whose reasons do not say where the symbols are, and which keeps only so many bytes of databases open.
+    pub(crate) fn for_other_people(self, cache_bytes: u64) -> Self {
+        Self { symbols: Arc::new(self.symbols.for_other_people(cache_bytes)), ..self }
     }
 
     pub(crate) fn request(&self, options: ResolveOptions) -> Request {

@@ -51,6 +51,8 @@ impl Reason {
 pub(crate) enum Searched {
     Store(PathBuf),
     GivenFiles,
+    /// The asker is not to learn where.
+    Server,
 }
 
 /// The module is known, but not in the build that the report is from.

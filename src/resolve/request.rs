@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::answer::Candidate;
 use super::at_commit::{self, CommittedFiles};
 use super::blame;
+use super::budget::{Budget, Overrun};
 use super::build::CachedBuild;
 use super::by_name::NameIndex;
 use super::choose::NameMatch;
@@ -18,6 +19,7 @@ use super::symbol_source::SymbolSource;
 use super::target::Target;
 use super::{Answer, AnswerStatus, Assumption, Findings, Input, Proof, ResolveOptions, Role, UnreadLine, Unresolved};
 use crate::fetch::Fetcher;
+use crate::files::FileError;
 use crate::formats::crash::{self, AddressKind, ModuleQuery, Process, Report, ReportFrame, ReportKind};
 use crate::formats::listing::ListedFunction;
 use crate::model::address::{Rva, Va};
@@ -36,9 +38,10 @@ pub(crate) struct Request {
     pub(super) options: ResolveOptions,
     /// By the build's path. They depend on the request's encoding.
     pub(super) name_indexes: Mutex<FxHashMap<PathBuf, Result<Arc<NameIndex>>>>,
-    source_tree: OnceLock<SourceTree>,
+    source_tree: OnceLock<Arc<SourceTree>>,
     pub(super) committed_files: CommittedFiles,
     listings: OnceLock<Vec<ListedFunction>>,
+    pub(super) budget: Budget,
 }
 
 impl Request {
@@ -51,11 +54,21 @@ impl Request {
             source_tree: OnceLock::new(),
             committed_files: CommittedFiles::default(),
             listings: OnceLock::new(),
+            budget: Budget::default(),
         }
     }
 
+    pub fn within(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
+
+    /// If there is one, the answers so far are worthless.
+    pub fn overrun(&self) -> Option<Overrun> {
+        self.budget.overrun()
+    }
+
     pub(super) fn source_tree(&self) -> &SourceTree {
-        self.source_tree.get_or_init(|| SourceTree::under(&self.options.source_folders))
+        self.source_tree.get_or_init(|| self.symbols.source_tree(&self.options.source_folders))
     }
 
     pub(super) fn listings(&self) -> &[ListedFunction] {
@@ -65,7 +78,20 @@ impl Request {
 
     /// `name` is what errors call the input. If it is a file, the answers name it too.
     pub fn answer_input(&self, input: &Input, name: &Path) -> Result<Findings> {
-        let mut findings = match input {
+        let mut findings = self.answer_unnamed(input, name)?;
+        if matches!(input, Input::Text(_) | Input::Dump(_)) && name.is_file() {
+            findings.name_report(name);
+        }
+        Ok(findings)
+    }
+
+    /// Only errors have the `name`, which need not be a file's.
+    pub(super) fn answer_unnamed(&self, input: &Input, name: &Path) -> Result<Findings> {
+        let findings = match input {
+            _ if self.overrun().is_some() => return Ok(Findings::default()),
+            Input::Text(text) if text.len() > self.budget.text_bytes() => {
+                return Err(FileError::TooLarge { limit: self.budget.text_bytes() as u64 }).in_file(name);
+            }
             Input::Query(query) => return Ok(self.answer_report(query, &Process::default()).into()),
             Input::Text(text) => self.answer_text(text),
             Input::Dump(bytes) => self.answer_dump_with_blame(bytes).in_file(name)?.into(),
@@ -74,9 +100,6 @@ impl Request {
                 return folder.errors.into_iter().next().map_or(Ok(folder.findings), Err);
             }
         };
-        if name.is_file() {
-            findings.name_report(name);
-        }
         Ok(findings)
     }
 
@@ -89,6 +112,7 @@ impl Request {
     /// `text` is clean.
     pub fn answer_text(&self, text: &str) -> Findings {
         let reading = crash::read(text);
+        self.budget.spend(reading.unread.len());
         let unread = text.lines().enumerate().filter(|(number, _)| reading.unread.binary_search(number).is_ok());
         let unread = unread.map(|(number, line)| UnreadLine {
             report: None,
@@ -134,8 +158,17 @@ impl Request {
         answers
     }
 
-    /// An answer keeps what the earlier steps found, so one that fails late still names its module.
     pub(super) fn answer_reading(&self, frame: &ReportFrame, process: &Process) -> Answer {
+        if self.overrun().is_some() {
+            return Answer::new(String::new());
+        }
+        let answer = self.take_steps(frame, process);
+        self.budget.spend(1 + answer.candidates.len());
+        answer
+    }
+
+    /// An answer keeps what the earlier steps found, so one that fails late still names its module.
+    fn take_steps(&self, frame: &ReportFrame, process: &Process) -> Answer {
         let mut answer = Answer { line: frame.line, ..Answer::new(frame.text.clone()) };
         answer.assumptions.extend(frame.assumption.map(Assumption::Reading));
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::build::{CachedBuild, Candidates};
 use super::choose::{Choice, NameMatch, choose};
-use super::{Proof, Request, Searched, Unresolved};
+use super::{Proof, Request, Unresolved};
 use crate::formats::crash::ModuleQuery;
 use crate::model::error::Result;
 use crate::model::identity::may_be_debugger_spelling;
@@ -85,9 +85,7 @@ impl Request {
             candidates.builds.retain(|build| build.answers_to(module));
             return choose(query, NameMatch::Renamed, &candidates, &self.options, self.symbols.searched()).ok();
         }
-        if !matches!(self.symbols.searched(), Searched::GivenFiles)
-            || self.candidates_for(query, NameMatch::Renamed).ok()?.builds.len() != 1
-        {
+        if self.symbols.is_store() || self.candidates_for(query, NameMatch::Renamed).ok()?.builds.len() != 1 {
             return None;
         }
         let choice = self.choose(query, NameMatch::Renamed).ok()?;

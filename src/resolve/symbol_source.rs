@@ -8,6 +8,7 @@ use super::Searched;
 use super::build::{CachedBuild, Candidates, Origin, Sighting};
 use super::cache::{Limits, OpenFiles, Recent};
 use super::choose::NameMatch;
+use super::excerpt::SourceTree;
 use crate::formats::crash::ModuleQuery;
 use crate::model::error::{Error, Result};
 use crate::model::identity::DebugId;
@@ -24,6 +25,7 @@ pub(super) struct SymbolSource {
     /// A stored database is named after its contents, so one that is open never goes stale.
     databases: OpenFiles<Arc<Database>>,
     failures: Recent<PathBuf, Error>,
+    source_trees: Recent<Vec<PathBuf>, Arc<SourceTree>>,
 }
 
 enum Catalog {
@@ -45,7 +47,29 @@ struct Search {
 
 impl SymbolSource {
     fn new(catalog: Catalog, searched: Searched) -> Self {
-        Self { catalog, searched, databases: OpenFiles::new(OPEN_DATABASES), failures: Recent::new() }
+        let databases = OpenFiles::new(OPEN_DATABASES);
+        Self { catalog, searched, databases, failures: Recent::new(), source_trees: Recent::new() }
+    }
+
+    pub fn for_other_people(&self, cache_bytes: u64) -> Self {
+        let catalog = match &self.catalog {
+            Catalog::Store { store, .. } => Catalog::Store { store: store.clone(), searches: Recent::new() },
+            Catalog::Given(all) => Catalog::Given(all.clone()),
+        };
+        let databases = OpenFiles::new(Limits { bytes: cache_bytes, ..OPEN_DATABASES });
+        Self { databases, ..Self::new(catalog, Searched::Server) }
+    }
+
+    pub fn is_store(&self) -> bool {
+        matches!(self.catalog, Catalog::Store { .. })
+    }
+
+    pub fn source_tree(&self, folders: &Vec<PathBuf>) -> Arc<SourceTree> {
+        self.source_trees.get(folders, Instant::now()).unwrap_or_else(|| {
+            let tree = Arc::new(SourceTree::under(folders));
+            self.source_trees.insert(folders.clone(), tree.clone(), Instant::now());
+            tree
+        })
     }
 
     pub fn store(store: Store) -> Self {

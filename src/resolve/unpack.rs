@@ -22,6 +22,15 @@ pub(crate) enum Contents {
     Mapped(Mapped),
 }
 
+impl Contents {
+    pub fn of(file: SpooledTempFile) -> Result<Self> {
+        Ok(match file.into_inner() {
+            SpooledData::InMemory(bytes) => Self::InMemory(bytes.into_inner()),
+            SpooledData::OnDisk(file) => Self::Mapped(files::map_file(&file).map_err(FileError::CannotRead)?),
+        })
+    }
+}
+
 impl Deref for Contents {
     type Target = [u8];
 
@@ -70,10 +79,7 @@ impl Allowance {
 fn written_by(write: impl FnOnce(&mut SpooledTempFile) -> Result<()>) -> Result<Contents> {
     let mut out = SpooledTempFile::new(IN_MEMORY_BYTES);
     write(&mut out)?;
-    Ok(match out.into_inner() {
-        SpooledData::InMemory(bytes) => Contents::InMemory(bytes.into_inner()),
-        SpooledData::OnDisk(file) => Contents::Mapped(files::map_file(&file).map_err(FileError::CannotRead)?),
-    })
+    Contents::of(out)
 }
 
 pub(super) fn gunzip(bytes: &[u8], allowance: Allowance) -> Result<Contents> {

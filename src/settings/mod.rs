@@ -3,6 +3,7 @@
 mod cargo;
 mod keys;
 mod read;
+mod serve;
 mod servers;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ use crate::storage::{self, Place};
 use crate::store::Store;
 pub(crate) use cargo::store_in_cargo_manifests;
 use keys::{BasesKeys, Group, RuleCode, RuleSeverity, WaiverKeys, one_or_many};
+use serve::ServeKeys;
 
 /// What a team sets once, in `postlink.toml`. A program may then change the public fields.
 ///
@@ -99,6 +101,7 @@ pub struct Settings {
     waivers: Vec<WaiverKeys>,
     groups: BTreeMap<String, Group>,
     bases: BasesKeys,
+    pub(crate) serve: ServeKeys,
 }
 
 #[derive(Debug)]
@@ -181,6 +184,7 @@ impl Settings {
             rules: below.rules.into_iter().chain(self.rules).collect(),
             waivers: [self.waivers, below.waivers].concat(),
             groups: below.groups.into_iter().chain(self.groups).collect(),
+            serve: below.serve,
             bases: BasesKeys {
                 start: self.bases.start.or(below.bases.start),
                 bucket_size: self.bases.bucket_size.or(below.bases.bucket_size),

@@ -40,7 +40,7 @@ pub(crate) use label::{Relabel, Relabelled};
 pub(crate) use originals::Original;
 pub(crate) use prune::{KeepReason, Kept, NotRemoved, Prune, Pruned};
 pub(crate) use record::ArchiveRecord;
-pub(crate) use select::{LabelPattern, Selection};
+pub(crate) use select::{LabelPattern, Selection, parse_time};
 pub(crate) use summary::Summary;
 pub(crate) use verify::{MissingIndex, Verified};
 
@@ -100,6 +100,12 @@ impl Store {
         let is_new =
             || paths.iter().all(|path| path.ends_with(layout::INDEX)) && self.backend.exists().unwrap_or(false);
         if has_builds || is_new() { Ok(()) } else { Err(Error::in_file(&self.root, StoreError::NoStore)) }
+    }
+
+    /// Looks afresh, which `must_exist` does not once a build has been read.
+    pub(crate) fn must_have_builds(&self) -> Result<()> {
+        let has_builds = self.entries(&self.root)?.iter().any(|path| path.ends_with(layout::BUILDS));
+        if has_builds { Ok(()) } else { Err(Error::in_file(&self.root, StoreError::NoStore)) }
     }
 
     /// A bucket has no empty folders, so without this a store would go with its last build.

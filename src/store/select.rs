@@ -1,6 +1,6 @@
 //! Chooses the builds that are listed, exported or considered for pruning.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Build, Listing, Store};
 use crate::model::error::Result;
@@ -51,7 +51,7 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    fn includes(&self, build: &Build) -> bool {
+    pub fn includes(&self, build: &Build) -> bool {
         self.module.as_ref().is_none_or(|name| build.meta.identity.answers_to(name))
             && self.release.as_ref().is_none_or(|pattern| pattern.matches_build(build))
             && self.was_archived_in_time(build)
@@ -66,6 +66,19 @@ impl Selection {
                 && self.before.is_none_or(|before| record.archived < before)
         })
     }
+}
+
+/// Reads an age in days, a time or a date.
+pub(crate) fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
+    days_ago(text)
+        .or_else(|| text.parse().ok())
+        .or_else(|| format!("{text}T00:00Z").parse().ok())
+        .ok_or("give a date such as 2025-01-31, or an age in days such as 90d")
+}
+
+fn days_ago(text: &str) -> Option<Timestamp> {
+    let days: u32 = text.strip_suffix(['d', 'D'])?.parse().ok()?;
+    Timestamp::now().checked_sub(SignedDuration::from_hours(i64::from(days) * 24)).ok()
 }
 
 impl Store {

@@ -3,6 +3,7 @@
 
 pub mod bucket;
 pub mod manual;
+pub mod served;
 pub mod server;
 
 use std::collections::BTreeMap;

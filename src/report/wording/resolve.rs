@@ -270,6 +270,7 @@ impl Display for Searched {
         match self {
             Self::Store(root) => write!(f, "the store {}", root.display()),
             Self::GivenFiles => f.write_str("the files given with --in"),
+            Self::Server => f.write_str("the store"),
         }
     }
 }

@@ -1,0 +1,49 @@
+//! Whether the store can be read. A folder that has gone lists as empty, and must not be taken for that.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use axum::extract::State;
+
+use super::Service;
+use super::failure::Failure;
+use super::service::Shared;
+use crate::model::error::{Error, ErrorKind};
+
+/// How long a look at the store holds. Anyone may ask for `/healthz`, and a bucket charges for each look.
+const LIFETIME: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Health(Mutex<LastLook>);
+
+#[derive(Default)]
+struct LastLook {
+    ended: Option<Instant>,
+    error: Option<Error>,
+    has_seen_builds: bool,
+}
+
+impl Service {
+    /// Call it before saying that the store lacks something. It blocks.
+    pub(super) fn check_store(&self) -> Result<(), Failure> {
+        let mut last = self.health.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if last.ended.is_none_or(|ended| ended.elapsed() >= LIFETIME) {
+            last.error = match self.store.must_have_builds() {
+                Ok(()) => {
+                    last.has_seen_builds = true;
+                    None
+                }
+                // The first archive makes the store.
+                Err(error) if error.kind() == ErrorKind::NotFound && !last.has_seen_builds => None,
+                Err(error) => Some(error),
+            };
+            last.ended = Some(Instant::now());
+        }
+        last.error.clone().map_or(Ok(()), |error| Err(Failure::StoreUnreachable(error)))
+    }
+}
+
+pub(super) async fn healthz(State(service): State<Shared>) -> Result<&'static str, Failure> {
+    service.work(Service::check_store).await?;
+    Ok("ok\n")
+}

@@ -1,0 +1,7 @@
+use axum::Router;
+
+use super::service::Shared;
+
+pub(super) fn routes() -> Router<Shared> {
+    Router::new()
+}
