@@ -10,12 +10,10 @@ import threading
 import time
 from pathlib import Path
 
-REPOSITORY: Path = Path(__file__).resolve().parent.parent
-POSTLINK: Path = Path(os.environ.get("POSTLINK", REPOSITORY / "target/release/postlink"))
-DEMO: Path = REPOSITORY / "examples/demo"
+from inputs import DEMO, POSTLINK, crowd
+
 ENDPOINT: str = os.environ["LAB_S3_ENDPOINT"]
 SECRET: str = os.environ["LAB_S3_SECRET"]
-MODULES: list[str] = ["codec", "filter", "render", "viewer"]
 
 
 class Relay:
@@ -49,12 +47,7 @@ class Relay:
 def fill(work: Path, builds: int) -> str:
     """Archives the demo, and maps of further builds of its modules. Returns the store's URL."""
     maps, store = work / f"maps{builds}", work / f"store{builds}"
-    maps.mkdir()
-    for number in range(builds - len(MODULES)):
-        name = MODULES[number % len(MODULES)]
-        text = (DEMO / f"bin/{name}.map").read_text().replace("6955b900", f"{0x50000000 + number:08x}")
-        (maps / f"{name}.{number}.map").write_text(text)
-    subprocess.run([POSTLINK, "archive", "-q", "--store", store, maps], stdout=subprocess.DEVNULL, check=True)
+    crowd(maps, store, builds)
     keys = {path: path.relative_to(work) for path in store.rglob("*") if path.is_file()}
     uploads = "".join(f'upload-file = "{path}"\nurl = "{ENDPOINT}/symbols/{key}"\n' for path, key in keys.items())
     signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"tests:{SECRET}"]

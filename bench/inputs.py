@@ -10,8 +10,11 @@ import pefile
 
 LAB: Path = Path(os.environ["LAB"])
 WORKLOADS: Path = LAB / "workloads"
-RELEASE: Path = Path(__file__).resolve().parent.parent / "target/release"
-POSTLINK: Path = RELEASE / "postlink"
+REPOSITORY: Path = Path(__file__).resolve().parent.parent
+RELEASE: Path = Path(os.environ.get("CARGO_TARGET_DIR", REPOSITORY / "target")) / "release"
+POSTLINK: Path = Path(os.environ.get("POSTLINK", RELEASE / "postlink"))
+DEMO: Path = REPOSITORY / "examples/demo"
+MODULES: list[str] = ["codec", "filter", "render", "viewer"]
 SYMCACHE: Path = LAB / "symcache/release/symcache-driver"
 DUMP_SYMS: Path = LAB / "dump_syms/bin/dump_syms"
 
@@ -50,3 +53,13 @@ def addresses(binary: Path, count: int) -> list[int]:
 
 def as_lines(rvas: list[int]) -> str:
     return "".join(f"{rva:#x}\n" for rva in rvas)
+
+
+def crowd(maps: Path, store: Path, builds: int) -> None:
+    """Archives maps of further builds of the demo's modules: with the demo itself, so many builds."""
+    maps.mkdir()
+    for number in range(builds - len(MODULES)):
+        name = MODULES[number % len(MODULES)]
+        text = (DEMO / f"bin/{name}.map").read_text().replace("6955b900", f"{0x50000000 + number:08x}")
+        (maps / f"{name}.{number}.map").write_text(text)
+    subprocess.run([POSTLINK, "archive", "-q", "--store", store, maps], stdout=subprocess.DEVNULL, check=True)

@@ -1,12 +1,12 @@
 #!/bin/bash
-# bench/run.sh [speed [PART...] | stacks | bucket | agreement [BINARY...]]: measures postlink beside its peers.
+# bench/run.sh [speed [PART...] | stacks | bucket | server | agreement [BINARY...]]: measures postlink beside its peers.
 # The workloads are other people's binaries, so they stay in the cache.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . tests/lab/tools.sh
 . tests/lab/s3.sh
 
-debian llvm-19 libc6-dbg time curl gcc-mingw-w64-x86-64-win32
+debian llvm-19 libc6-dbg time curl wrk gcc-mingw-w64-x86-64-win32
 python_tools
 samples
 wine_prefix
@@ -27,5 +27,5 @@ if [ "${1:-bucket}" = bucket ]; then
     (start_s3 && python bench/bucket.py && echo)
     [ $# = 0 ] || exit 0
 fi
-[ $# -gt 0 ] || { python bench/speed.py && python bench/stacks.py && echo && set -- agreement; }
+[ $# -gt 0 ] || { python bench/speed.py && python bench/stacks.py && echo && python bench/server.py && echo && set -- agreement; }
 python "bench/$1.py" "${@:2}"

@@ -197,12 +197,18 @@ impl Request {
                 [only] => Some(only),
                 _ => None,
             };
+            if self.overrun().is_some() {
+                break;
+            }
             let database = self.symbols.database(&build)?;
-            for named in &self.name_index(&build)?.functions {
+            // It is not kept, since a store may have more builds than memory has room for.
+            let index = read_index(self.decoder(&database))?;
+            for named in &index.functions {
                 if !named.has_spelling(|spelling| matcher.matches(spelling)) {
                     continue;
                 }
                 let outermost = self.decoder(&database).frames_at(named.entry)?.pop();
+                self.budget.spend(1);
                 symbols.push(Symbol {
                     module: build.module().to_owned(),
                     symbol: named.symbol.clone(),

@@ -17,30 +17,60 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Remembers for a short while what may change, such as that a build is not in the store.
 pub(super) struct Recent<K, V> {
-    entries: Mutex<FxHashMap<K, (Instant, V)>>,
+    generation: Mutex<Generation<K, V>>,
+}
+
+/// Entries that are all forgotten together.
+struct Generation<K, V> {
+    started: Option<Instant>,
+    entries: FxHashMap<K, V>,
+    weight: usize,
+    heaviest: usize,
+}
+
+impl<K, V> Generation<K, V> {
+    /// Short enough that a change is seen within ten seconds, with the time to read it.
+    const LIFETIME: Duration = Duration::from_secs(8);
+    /// A weight of 1 stands for one build's description, about 2 KB.
+    const MOST_WEIGHT: usize = 10_000;
+
+    fn new(started: Option<Instant>) -> Self {
+        Self { started, entries: FxHashMap::default(), weight: 0, heaviest: 0 }
+    }
+
+    fn is_current(&self, now: Instant) -> bool {
+        self.started.is_some_and(|started| now < started + Self::LIFETIME)
+    }
+
+    /// The bound grows with the store, or else the lists of a large one would push each other out.
+    fn is_full(&self) -> bool {
+        self.weight > Self::MOST_WEIGHT + 2 * self.heaviest
+    }
 }
 
 impl<K: Eq + Hash, V: Clone> Recent<K, V> {
-    const LIFETIME: Duration = Duration::from_secs(10);
-    const MOST_ENTRIES: usize = 4096;
-
     pub fn new() -> Self {
-        Self { entries: Mutex::default() }
+        Self { generation: Mutex::new(Generation::new(None)) }
     }
 
     pub fn get(&self, key: &K, now: Instant) -> Option<V> {
-        let entries = lock(&self.entries);
-        let (expires, value) = entries.get(key)?;
-        (now < *expires).then(|| value.clone())
+        let generation = lock(&self.generation);
+        generation.entries.get(key).filter(|_| generation.is_current(now)).cloned()
     }
 
     pub fn insert(&self, key: K, value: V, now: Instant) {
-        let mut entries = lock(&self.entries);
-        entries.retain(|_, (expires, _)| now < *expires);
-        if entries.len() >= Self::MOST_ENTRIES {
-            entries.clear();
+        self.insert_weighing(key, value, 1, now);
+    }
+
+    pub fn insert_weighing(&self, key: K, value: V, weight: usize, now: Instant) {
+        let mut generation = lock(&self.generation);
+        if !generation.is_current(now) || generation.is_full() {
+            *generation = Generation::new(Some(now));
         }
-        entries.insert(key, (now + Self::LIFETIME, value));
+        if generation.entries.insert(key, value).is_none() {
+            generation.weight += weight;
+            generation.heaviest = generation.heaviest.max(weight);
+        }
     }
 }
 
@@ -111,11 +141,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_miss_is_forgotten_after_ten_seconds() {
+    fn a_miss_is_forgotten_within_ten_seconds() {
         let (recent, start) = (Recent::new(), Instant::now());
         recent.insert("a.dll", "missing", start);
-        assert_eq!(recent.get(&"a.dll", start + Duration::from_secs(9)), Some("missing"));
-        assert_eq!(recent.get(&"a.dll", start + Duration::from_secs(10)), None);
+        assert_eq!(recent.get(&"a.dll", start + Duration::from_secs(7)), Some("missing"));
+        assert_eq!(recent.get(&"a.dll", start + Duration::from_secs(8)), None);
+    }
+
+    #[test]
+    fn what_is_remembered_has_a_bound_that_two_large_lists_fit() {
+        let (recent, now) = (Recent::new(), Instant::now());
+        for key in 0..3 {
+            recent.insert_weighing(key, (), 100_000, now);
+        }
+        assert!(recent.get(&0, now).is_some());
+        recent.insert(3, (), now);
+        assert!(recent.get(&0, now).is_none() && recent.get(&3, now).is_some());
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::formats::crash::ModuleQuery;
 use crate::model::error::{Error, Result};
 use crate::model::identity::DebugId;
 use crate::module::Module;
-use crate::store::{Build, Store};
+use crate::store::{Build, Listing, Store};
 use crate::symdb::Database;
 
 /// Mapped files take address space, which a 32-bit process is short of.
@@ -43,6 +43,12 @@ struct Search {
     release: Option<String>,
     /// Whether any few of the module's builds will do.
     is_sample: bool,
+}
+
+impl Search {
+    fn for_all_builds_of(name: Option<String>) -> Self {
+        Self { name, names: NameMatch::Exact, timestamp: None, debug_id: None, release: None, is_sample: false }
+    }
 }
 
 impl SymbolSource {
@@ -123,15 +129,7 @@ impl SymbolSource {
 
     /// At least one build of the module, if there is any. A bucket is not asked for all.
     pub fn some_builds_of(&self, name: &str) -> Result<Arc<Candidates>> {
-        let name = Some(name.to_owned());
-        self.search(Search {
-            name,
-            names: NameMatch::Exact,
-            timestamp: None,
-            debug_id: None,
-            release: None,
-            is_sample: true,
-        })
+        self.search(Search { is_sample: true, ..Search::for_all_builds_of(Some(name.to_owned())) })
     }
 
     fn search(&self, search: Search) -> Result<Arc<Candidates>> {
@@ -142,16 +140,16 @@ impl SymbolSource {
         if let Some(candidates) = searches.get(&search, Instant::now()) {
             return Ok(candidates);
         }
-        let release = search.release.as_deref();
-        let listing = match (search.names, search.name.as_deref(), search.timestamp) {
-            (_, Some(name), _) if search.is_sample => store.find_some(name)?,
-            (NameMatch::Respelt, Some(spelt), timestamp) => store.find_respelt(spelt, timestamp, release)?,
-            (NameMatch::Renamed, _, Some(timestamp)) => store.find_by_timestamp(timestamp)?,
-            (_, name, timestamp) => store.find(name, timestamp, search.debug_id.as_ref(), release)?,
+        let Some(listing) = find_by_shortcut(store, &search)? else {
+            // Every build that is missing leads here, so they all share one list of the module's builds.
+            let all = self.search(Search::for_all_builds_of(search.name.clone()))?;
+            searches.insert(search, all.clone(), Instant::now());
+            return Ok(all);
         };
+        let weight = 1 + listing.builds.len() + listing.damage.len();
         let builds = listing.builds.into_iter().map(stored_build).map(Arc::new).collect();
         let candidates = Arc::new(Candidates { builds, damage: listing.damage });
-        searches.insert(search, candidates.clone(), Instant::now());
+        searches.insert_weighing(search, candidates.clone(), weight, Instant::now());
         Ok(candidates)
     }
 
@@ -196,6 +194,20 @@ impl SymbolSource {
             }
         }
         errors
+    }
+}
+
+/// `None` if it takes the list of all the module's builds, and that is not what is searched for.
+fn find_by_shortcut(store: &Store, search: &Search) -> Result<Option<Listing>> {
+    let release = search.release.as_deref();
+    match (search.names, search.name.as_deref(), search.timestamp) {
+        (_, Some(name), _) if search.is_sample => store.find_some(name),
+        (NameMatch::Respelt, Some(spelt), timestamp) => store.find_respelt(spelt, timestamp, release).map(Some),
+        (NameMatch::Renamed, _, Some(timestamp)) => store.find_by_timestamp(timestamp).map(Some),
+        (_, name, _) if *search == Search::for_all_builds_of(search.name.clone()) => {
+            store.find(name, None, None, None).map(Some)
+        }
+        (_, name, timestamp) => store.find_by_shortcut(name, timestamp, search.debug_id.as_ref(), release),
     }
 }
 

@@ -26,11 +26,7 @@ impl Service {
     pub(super) fn answer(&self, uploads: Uploads, parameters: &Parameters) -> Result<Answered, Failure> {
         let request = self.request(&parameters.options);
         let (found, is_several) = request.answer_named(uploads.into_reports()?);
-        match request.overrun() {
-            Some(Overrun::Entries) => return Err(Failure::AnswerTooLarge),
-            Some(Overrun::Time) => return Err(self.took_too_long()),
-            None => {}
-        }
+        self.refuse_overrun(&request)?;
         let mut findings = found.findings;
         if findings.answers.is_empty() {
             let error = found.errors.into_iter().next();
@@ -54,11 +50,7 @@ impl Service {
     pub(super) fn find_symbols(&self, pattern: &str, options: &ResolveOptions) -> Result<Vec<Symbol>, Failure> {
         let request = self.request(options);
         let found = request.find_symbols(pattern);
-        match request.overrun() {
-            Some(Overrun::Entries) => return Err(Failure::AnswerTooLarge),
-            Some(Overrun::Time) => return Err(self.took_too_long()),
-            None => {}
-        }
+        self.refuse_overrun(&request)?;
         self.check_store()?;
         let mut symbols = found.map_err(|error| match error.kind() {
             ErrorKind::NotFound => Failure::NotFound(error.without_folder().to_string()),
@@ -69,6 +61,14 @@ impl Service {
             symbol.build.hide_local_path();
         }
         Ok(symbols)
+    }
+
+    fn refuse_overrun(&self, request: &Request) -> Result<(), Failure> {
+        match request.overrun() {
+            Some(Overrun::Entries) => Err(Failure::AnswerTooLarge),
+            Some(Overrun::Time) => Err(self.took_too_long()),
+            None => Ok(()),
+        }
     }
 
     fn request(&self, options: &ResolveOptions) -> Request {

@@ -47,6 +47,17 @@ impl Store {
         self.find_in(name.map(|name| layout::module_folder(&self.root, name)).as_deref(), timestamp, id, release)
     }
 
+    /// The same, but `None` where that would read every build of the module.
+    pub(crate) fn find_by_shortcut(
+        &self,
+        name: Option<&str>,
+        timestamp: Option<u32>,
+        id: Option<&DebugId>,
+        release: Option<&str>,
+    ) -> Result<Option<Listing>> {
+        self.shortcut(name.map(|name| layout::module_folder(&self.root, name)).as_deref(), timestamp, id, release)
+    }
+
     /// The same for a name that a debugger has respelt. This lists the names of all modules.
     pub(crate) fn find_respelt(&self, spelt: &str, timestamp: Option<u32>, release: Option<&str>) -> Result<Listing> {
         let mut all = Listing::default();
@@ -69,8 +80,8 @@ impl Store {
         if self.is_remote() { Ok(Listing::default()) } else { self.of_any_module(timestamp) }
     }
 
-    /// Enough of a module's builds to tell that it is known, and whose it is.
-    pub(crate) fn find_some(&self, name: &str) -> Result<Listing> {
+    /// Enough of a module's builds to tell that it is known, and whose it is. `None` if that takes all.
+    pub(crate) fn find_some(&self, name: &str) -> Result<Option<Listing>> {
         self.some_builds(Some(&layout::module_folder(&self.root, name)), None)
     }
 
@@ -81,6 +92,19 @@ impl Store {
         id: Option<&DebugId>,
         release: Option<&str>,
     ) -> Result<Listing> {
+        match self.shortcut(module_folder, timestamp, id, release)? {
+            Some(listing) => Ok(listing),
+            None => self.scan(module_folder),
+        }
+    }
+
+    fn shortcut(
+        &self,
+        module_folder: Option<&Path>,
+        timestamp: Option<u32>,
+        id: Option<&DebugId>,
+        release: Option<&str>,
+    ) -> Result<Option<Listing>> {
         let is_exact = id.is_some() || module_folder.and(timestamp).is_some();
         let listing = match (release, timestamp) {
             _ if is_exact => self.exactly(module_folder, timestamp, id)?,
@@ -91,9 +115,9 @@ impl Store {
                 folders.extend(self.folders_labelled(module_folder, label)?);
                 self.for_purpose(Purpose::Listing).read(folders)?
             }
-            (None, _) => return self.scan(module_folder),
+            (None, _) => return Ok(None),
         };
-        if listing.is_empty() { self.some_builds(module_folder, id) } else { Ok(listing) }
+        if listing.is_empty() { self.some_builds(module_folder, id) } else { Ok(Some(listing)) }
     }
 
     /// A build that was archived once costs two listings, its database and its record.
@@ -122,12 +146,13 @@ impl Store {
         Ok(search.finish())
     }
 
-    /// For when no shortcut led anywhere. A folder is scanned, which also finds what its index has lost.
+    /// For when no shortcut led anywhere. `None` for a folder, which is to be scanned: that also finds what its index has lost.
     /// Of a bucket one database is read, so that a miss costs the same however many there are.
-    fn some_builds(&self, module_folder: Option<&Path>, id: Option<&DebugId>) -> Result<Listing> {
-        if !self.is_remote() {
-            return self.scan(module_folder);
-        }
+    fn some_builds(&self, module_folder: Option<&Path>, id: Option<&DebugId>) -> Result<Option<Listing>> {
+        if self.is_remote() { self.sample(module_folder, id).map(Some) } else { Ok(None) }
+    }
+
+    fn sample(&self, module_folder: Option<&Path>, id: Option<&DebugId>) -> Result<Listing> {
         let builds = self.root.join(layout::BUILDS);
         let first = self.files_below(module_folder.unwrap_or(&builds), FILES_SAMPLED)?;
         let Some(Entry { path, bytes }) =

@@ -30,6 +30,7 @@ mod rebase;
 mod resolve;
 mod retention;
 mod scoring;
+mod serve;
 mod settings;
 mod shipped;
 mod store;

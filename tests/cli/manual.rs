@@ -23,8 +23,7 @@ fn every_flag_is_in_the_reference() {
     let flag = regex::Regex::new("(?m)^ +(?:-., )?(--[a-z-]+)").unwrap();
     let documented = regex::Regex::new("`(--[a-z-]+)").unwrap();
     let documented: Vec<String> = documented.captures_iter(&reference).map(|found| found[1].to_owned()).collect();
-    let commands =
-        "run,check,bases,rebase,archive,resolve,store list,store verify,store prune,store export,gdb,source-link,init";
+    let commands = "run,check,bases,rebase,archive,resolve,serve,store list,store verify,store prune,store export,gdb,source-link,init";
     for command in commands.split(',') {
         let help = sandbox.run(&format!("{command} --help")).exits(0).out;
         let flags: Vec<String> = flag.captures_iter(&help).map(|found| found[1].to_owned()).collect();
