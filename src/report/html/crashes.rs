@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::model::error::{Error, Result};
-use crate::report::safe::printable;
 use crate::report::text;
 use crate::resolve::{Answer, Assumption, CrashSite, DumpedProcess, Findings, Role, Shown, SourceFrame, collapsed};
 
@@ -165,16 +164,6 @@ fn site<'a>(site: &'a CrashSite, answers: &'a [Answer], highest_count: usize) ->
     }
 }
 
-/// The engine escapes markup. This takes out what would hide or reorder the text around a name.
-fn make_printable(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = printable(text).into_owned(),
-        Value::Array(items) => items.iter_mut().for_each(make_printable),
-        Value::Object(fields) => fields.values_mut().for_each(make_printable),
-        _ => {}
-    }
-}
-
 /// `errors` are of the files that could not be read.
 pub(crate) fn crash_page(findings: &Findings, sites: &[CrashSite], errors: &[Error], now: Timestamp) -> Result<String> {
     let highest_count = sites.iter().map(|site| site.count).max().unwrap_or(1);
@@ -189,6 +178,6 @@ pub(crate) fn crash_page(findings: &Findings, sites: &[CrashSite], errors: &[Err
         "unread": findings.unread,
         "errors": errors.iter().map(ToString::to_string).collect::<Vec<_>>(),
     });
-    make_printable(&mut context);
-    super::render(include_str!("../../../templates/crashes.html"), &context, now)
+    super::make_printable(&mut context);
+    super::render(include_str!("../../../templates/crashes.html"), context, now)
 }

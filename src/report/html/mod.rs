@@ -4,12 +4,15 @@ mod crashes;
 mod findings;
 mod picture;
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub(crate) use crashes::crash_page;
 
+use super::safe::printable;
 use super::{size, text};
 use crate::bases::Area;
 use crate::model::error::{Cause, ErrorKind, Result};
@@ -25,19 +28,57 @@ impl Cause for TemplateFailed {
     }
 }
 
-/// Fills in a template that extends the base, which shows the date and postlink's version.
-fn render(template: &'static str, context: &serde_json::Value, now: Timestamp) -> Result<String> {
+/// The templates that pages extend or take macros from.
+const SHARED: &[(&str, &str)] = &[
+    ("base.html", include_str!("../../../templates/base.html")),
+    ("parts.html", include_str!("../../../templates/parts.html")),
+    ("crash_parts.html", include_str!("../../../templates/crash_parts.html")),
+    ("serve/layout.html", include_str!("../../../templates/serve/layout.html")),
+];
+
+static TEMPLATES: LazyLock<minijinja::Environment<'static>> = LazyLock::new(|| {
     let mut templates = minijinja::Environment::new();
     templates.add_filter("size", size);
     templates.add_filter("hex", |number: u64| format!("0x{number:x}"));
-    templates.add_global("date", now.strftime("%Y-%m-%d %H:%M:%S UTC").to_string());
     templates.add_global("version", env!("CARGO_PKG_VERSION"));
-    templates.add_template("base.html", include_str!("../../../templates/base.html")).map_err(TemplateFailed)?;
-    templates.add_template("parts.html", include_str!("../../../templates/parts.html")).map_err(TemplateFailed)?;
-    let crash_parts = include_str!("../../../templates/crash_parts.html");
-    templates.add_template("crash_parts.html", crash_parts).map_err(TemplateFailed)?;
-    let page = templates.render_named_str("page.html", template, minijinja::value::Serde(context));
+    for (name, source) in SHARED {
+        templates.add_template(*name, *source).expect("the built-in templates are well formed");
+    }
+    templates
+});
+
+fn fill(template: &'static str, context: &Value) -> Result<String> {
+    let page = TEMPLATES.render_named_str("page.html", template, minijinja::value::Serde(context));
     Ok(page.map_err(TemplateFailed)?)
+}
+
+/// Fills in a template that extends the base, which shows the date and postlink's version.
+fn render(template: &'static str, mut context: Value, now: Timestamp) -> Result<String> {
+    context["date"] = now.strftime("%Y-%m-%d %H:%M:%S UTC").to_string().into();
+    fill(template, &context)
+}
+
+/// Fills in a template that extends `serve/layout.html`. The context's field `verbatim` keeps its
+/// control characters, for a text that a form sends back.
+#[cfg(feature = "serve")]
+pub(crate) fn served(template: &'static str, context: &Value) -> Result<String> {
+    let mut shown = context.clone();
+    for (name, value) in shown.as_object_mut().into_iter().flatten() {
+        if name != "verbatim" {
+            make_printable(value);
+        }
+    }
+    fill(template, &shown)
+}
+
+/// The engine escapes markup. This takes out what would hide or reorder the text around a name.
+fn make_printable(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = text.split('\n').map(printable).collect::<Vec<_>>().join("\n"),
+        Value::Array(items) => items.iter_mut().for_each(make_printable),
+        Value::Object(fields) => fields.values_mut().for_each(make_printable),
+        _ => {}
+    }
 }
 
 #[derive(Serialize)]
@@ -81,5 +122,5 @@ pub(crate) fn page(step: &Outcome, areas: &[Area], moved: bool, now: Timestamp) 
         "archived": step.archived(),
         "skipped": step.skipped(),
     });
-    render(include_str!("../../../templates/report.html"), &context, now)
+    render(include_str!("../../../templates/report.html"), context, now)
 }
