@@ -27,7 +27,7 @@ pub(super) enum Format {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Everywhere")]
 pub(super) struct Global {
-    /// The symbol store: a folder, or an s3://, az:// or gs:// URL [default: .postlink/store]
+    /// The symbol store: a folder, an s3://, az:// or gs:// URL, or the http(s):// URL of a `postlink serve` [default: .postlink/store]
     #[arg(long, global = true, env = "POSTLINK_STORE", hide_env_values = true, value_name = "DIR")]
     store: Option<PathBuf>,
     /// Without credentials for a bucket, ask this cloud machine's metadata service for some
@@ -35,7 +35,7 @@ pub(super) struct Global {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     cloud_identity: Option<bool>,
-    /// How long a bucket may make no progress [default: 60]
+    /// How long a bucket or a served store may make no progress [default: 60, and 6 for serve]
     #[arg(long, global = true, env = "POSTLINK_STORE_TIMEOUT", value_name = "SECONDS")]
     store_timeout: Option<NonZeroU32>,
     /// Keep what comes from buckets and servers here [default: in your cache folder]

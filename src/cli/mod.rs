@@ -89,7 +89,11 @@ fn dispatch(Arguments { command, global }: Arguments, console: &Console) -> Resu
         Command::Archive(command) => command.run(&context()?),
         Command::Resolve(command) => command.run(&context()?),
         #[cfg(feature = "serve")]
-        Command::Serve(command) => command.run(&context()?),
+        Command::Serve(command) => {
+            let mut settings = global.settings_here()?;
+            settings.lifetime = crate::storage::Lifetime::Server;
+            command.run(&Context::new(&global, console, settings)?)
+        }
         Command::Store(command) => command.run(&context()?),
         Command::Gdb(command) => command.run(&context()?),
         Command::SourceLink(command) => command.run(&context()?),

@@ -104,8 +104,15 @@ pub(super) struct Output {
 }
 
 impl Store {
+    fn writes(&self) -> bool {
+        matches!(self, Self::Verify { repair: true } | Self::Prune(Pruning { yes: true, .. }) | Self::Label(_))
+    }
+
     pub fn run(&self, context: &Context<'_>) -> Result<()> {
         let format = context.format(&[])?;
+        if self.writes() {
+            context.store.check_writable()?;
+        }
         context.store.must_exist()?;
         let output = match self {
             Self::List(choice) => list(context, choice)?,

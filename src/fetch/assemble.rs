@@ -249,6 +249,7 @@ mod tests {
 
         fn fetch(&self) -> Outcome {
             let options = FetchOptions {
+                lifetime: crate::storage::Lifetime::Command,
                 servers: vec![(Protocol::SymbolServer, Location::Folder(self.folder.path().to_owned()))],
                 cache: Some(self.folder.path().join("cache")),
                 timeout: Duration::ZERO,

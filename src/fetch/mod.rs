@@ -25,10 +25,15 @@ use self::cache::Cache;
 use self::server::Server;
 use crate::model::error::{Cause, Error, ErrorKind};
 use crate::net::Client;
+use crate::storage::Lifetime;
 use crate::symdb::Database;
 
-/// After this long, a build is looked up anew, so that a process that lasts sees a server come back.
+/// After this long, a build is looked up anew.
 const OUTCOME_LIFETIME: Duration = Duration::from_mins(5);
+/// For this long, a server that did not answer is not waited for again.
+const OUTAGE: Duration = Duration::from_mins(2);
+/// The same in `postlink serve`, which should see a server come back.
+const SHORT_OUTAGE: Duration = Duration::from_secs(10);
 
 pub(crate) struct FetchOptions {
     /// In the order in which they are asked.
@@ -39,6 +44,7 @@ pub(crate) struct FetchOptions {
     pub timeout: Duration,
     /// The size of the largest file, packed or unpacked.
     pub max_bytes: u64,
+    pub lifetime: Lifetime,
 }
 
 /// What a [`Fetcher`] tells while it works, from any thread.
@@ -128,6 +134,8 @@ pub(crate) struct Fetcher {
     client: Client,
     cache: Cache,
     max_bytes: u64,
+    /// How long a server is left alone that could not be read.
+    outage: Duration,
     outcomes: Mutex<FxHashMap<Wanted, Arc<Slot>>>,
     tell: Box<dyn Fn(Event<'_>) + Send + Sync>,
 }
@@ -139,6 +147,7 @@ impl Fetcher {
             client: Client::new(options.timeout),
             cache: Cache::new(options.cache),
             max_bytes: options.max_bytes,
+            outage: if options.lifetime == Lifetime::Server { SHORT_OUTAGE } else { OUTAGE },
             outcomes: Mutex::default(),
             tell: Box::new(tell),
         }
@@ -163,13 +172,21 @@ impl Fetcher {
     }
 
     fn slot(&self, wanted: &Wanted) -> Arc<Slot> {
-        let is_current = |slot: &Slot| slot.get().is_none_or(|(reached, _)| reached.elapsed() < OUTCOME_LIFETIME);
+        let is_current =
+            |slot: &Slot| slot.get().is_none_or(|(reached, outcome)| reached.elapsed() < self.lifetime_of(outcome));
         let mut outcomes = lock(&self.outcomes);
         if let Some(slot) = outcomes.get(wanted).filter(|slot| is_current(slot)) {
             return slot.clone();
         }
         outcomes.retain(|_, slot| is_current(slot));
         outcomes.entry(wanted.clone()).or_default().clone()
+    }
+
+    fn lifetime_of(&self, outcome: &Outcome) -> Duration {
+        match &outcome.failure {
+            Some(failure) if matches!(failure.kind(), ErrorKind::Unreadable | ErrorKind::NotFound) => self.outage,
+            _ => OUTCOME_LIFETIME,
+        }
     }
 
     /// Tells of an error, and gives it back.

@@ -5,16 +5,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::wanted::ServerFile;
 use super::{Event, FetchError, Fetcher, lock};
 use crate::files;
 use crate::model::error::{Error, Result};
 use crate::net::{Download, NetError, Url};
-
-/// For this long, a server that did not answer is not waited for again.
-const OUTAGE: Duration = Duration::from_mins(2);
 
 /// Says that a folder has a further level, named by each file's first two characters.
 const TWO_TIER_MARKER: &str = "index2.txt";
@@ -79,7 +76,7 @@ impl Server {
         if fetcher.cache.remembers_miss(&first_url) {
             return Ok(false);
         }
-        if let Some((_, error)) = lock(&self.outage).as_ref().filter(|(since, _)| since.elapsed() < OUTAGE) {
+        if let Some((_, error)) = lock(&self.outage).as_ref().filter(|(since, _)| since.elapsed() < fetcher.outage) {
             return Err(error.clone());
         }
         let mut refusal = None;
@@ -106,7 +103,7 @@ impl Server {
     /// An outage is told once, however many files it holds back.
     fn went_down(&self, fetcher: &Fetcher, cause: Error) -> Error {
         let mut outage = lock(&self.outage);
-        if let Some((_, error)) = outage.as_ref().filter(|(since, _)| since.elapsed() < OUTAGE) {
+        if let Some((_, error)) = outage.as_ref().filter(|(since, _)| since.elapsed() < fetcher.outage) {
             return error.clone();
         }
         let error = fetcher.warn(FetchError::Outage { server: self.location.to_string(), cause });

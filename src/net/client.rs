@@ -28,9 +28,10 @@ impl Client {
 
     /// Writes at most `limit` bytes. After an error, `out` may hold a part of the file.
     pub fn download(&self, url: &Url, limit: u64, out: &mut impl Write) -> Result<Download, NetError> {
-        let client = self.started.get_or_init(|| start(self.timeout).map_err(innermost_cause));
+        let client =
+            self.started.get_or_init(|| start(self.timeout, Policy::custom(follow_if_safe)).map_err(innermost_cause));
         let client = client.as_ref().map_err(|cause| NetError::Unreachable(cause.clone()))?;
-        let response = client.get(url.with_secrets()).send().map_err(|error| self.no_response(error))?;
+        let response = client.get(url.with_secrets()).send().map_err(|error| no_response(error, self.timeout))?;
         match response.status() {
             StatusCode::OK => {}
             StatusCode::NOT_FOUND | StatusCode::GONE => return Ok(Download::NotFound),
@@ -52,7 +53,7 @@ impl Client {
                 Ok(0) => return Ok(()),
                 Ok(count) => count,
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                Err(error) => return Err(self.broke_off(error)),
+                Err(error) => return Err(broke_off(error, self.timeout)),
             };
             total += count as u64;
             if total > limit {
@@ -64,23 +65,23 @@ impl Client {
             out.write_all(&buffer[..count]).map_err(NetError::CannotSave)?;
         }
     }
+}
 
-    fn broke_off(&self, error: std::io::Error) -> NetError {
-        match error.downcast::<reqwest::Error>() {
-            Ok(error) if error.is_timeout() => self.no_response(error),
-            Ok(error) => NetError::BrokeOff(innermost_cause(error)),
-            Err(other) => NetError::BrokeOff(other.to_string()),
-        }
+pub(super) fn broke_off(error: std::io::Error, timeout: Duration) -> NetError {
+    match error.downcast::<reqwest::Error>() {
+        Ok(error) if error.is_timeout() => no_response(error, timeout),
+        Ok(error) => NetError::BrokeOff(innermost_cause(error)),
+        Err(other) => NetError::BrokeOff(other.to_string()),
     }
+}
 
-    fn no_response(&self, error: reqwest::Error) -> NetError {
-        if error.is_timeout() {
-            NetError::TimedOut { seconds: self.timeout.as_secs() }
-        } else if error.is_redirect() {
-            NetError::BadRedirect
-        } else {
-            NetError::Unreachable(innermost_cause(error))
-        }
+pub(super) fn no_response(error: reqwest::Error, timeout: Duration) -> NetError {
+    if error.is_timeout() {
+        NetError::TimedOut { seconds: timeout.as_secs() }
+    } else if error.is_redirect() {
+        NetError::BadRedirect
+    } else {
+        NetError::Unreachable(innermost_cause(error))
     }
 }
 
@@ -91,12 +92,12 @@ pub(crate) fn choose_tls_provider() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-fn start(timeout: Duration) -> reqwest::Result<reqwest::blocking::Client> {
+pub(super) fn start(timeout: Duration, redirects: Policy) -> reqwest::Result<reqwest::blocking::Client> {
     choose_tls_provider();
     reqwest::blocking::Client::builder()
         .user_agent(concat!("postlink/", env!("CARGO_PKG_VERSION")))
         .timeout(timeout)
-        .redirect(Policy::custom(follow_if_safe))
+        .redirect(redirects)
         // It would tell the host that a redirect leads to the first URL, with any token in it.
         .referer(false)
         .build()
@@ -112,7 +113,7 @@ fn follow_if_safe(attempt: Attempt<'_>) -> Action {
 }
 
 /// The outer errors say only that a request failed, and give its URL.
-fn innermost_cause(error: reqwest::Error) -> String {
+pub(super) fn innermost_cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     let mut cause: &dyn std::error::Error = &error;
     while let Some(inner) = cause.source() {

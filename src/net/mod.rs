@@ -3,12 +3,16 @@
 //! A URL may hold a password or a token in any part but its host, so no error here shows more of one.
 
 #[cfg(feature = "network")]
+mod api;
+#[cfg(feature = "network")]
 mod client;
 #[cfg(not(feature = "network"))]
 #[path = "no_client.rs"]
 mod client;
 mod url;
 
+#[cfg(feature = "network")]
+pub(crate) use api::{ApiClient, Response};
 pub(crate) use client::Client;
 #[cfg(feature = "network")]
 pub(crate) use client::choose_tls_provider;

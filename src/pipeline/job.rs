@@ -147,6 +147,7 @@ impl<'a> Job<'a> {
 
     /// Fails before any work is done if its results could not be stored.
     pub fn check_destinations(&self) -> Result<()> {
+        self.store.check_writable()?;
         self.store.check_settings()?;
         if let Some(symstore) = &self.settings.symstore {
             Place::open(symstore, &self.settings.storage_options())?;

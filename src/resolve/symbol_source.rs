@@ -149,7 +149,9 @@ impl SymbolSource {
         let weight = 1 + listing.builds.len() + listing.damage.len();
         let builds = listing.builds.into_iter().map(stored_build).map(Arc::new).collect();
         let candidates = Arc::new(Candidates { builds, damage: listing.damage });
-        searches.insert_weighing(search, candidates.clone(), weight, Instant::now());
+        if !self.is_in_outage() {
+            searches.insert_weighing(search, candidates.clone(), weight, Instant::now());
+        }
         Ok(candidates)
     }
 
@@ -177,9 +179,15 @@ impl SymbolSource {
         let opened = opened.map(Arc::new);
         match &opened {
             Ok(database) => self.databases.insert(path.as_os_str(), database.clone(), database.bytes().len() as u64),
+            Err(_) if self.is_in_outage() => {}
             Err(error) => self.failures.insert(path.to_owned(), error.clone(), Instant::now()),
         }
         opened
+    }
+
+    /// What fails in an outage is not remembered, so that it ends with the outage.
+    fn is_in_outage(&self) -> bool {
+        matches!(&self.catalog, Catalog::Store { store, .. } if store.check_settings().is_err())
     }
 
     /// The errors of given modules whose symbols were needed and could not be read.

@@ -26,6 +26,7 @@ struct LastLook {
 impl Service {
     /// Call it before saying that the store lacks something. It blocks.
     pub(super) fn check_store(&self) -> Result<(), Failure> {
+        self.store.check_settings().map_err(Failure::StoreUnreachable)?;
         let mut last = self.health.0.lock().unwrap_or_else(PoisonError::into_inner);
         if last.ended.is_none_or(|ended| ended.elapsed() >= LIFETIME) {
             last.error = match self.store.must_have_builds() {

@@ -38,6 +38,8 @@ pub struct Settings {
     root: PathBuf,
     #[serde(skip)]
     pub(crate) is_from_file: bool,
+    #[serde(skip)]
+    pub(crate) lifetime: storage::Lifetime,
     /// The symbol store: a folder, or a bucket's URL. The default is `.postlink/store`.
     pub store: Option<PathBuf>,
     /// Whether a cloud machine's metadata service may be asked for credentials, if there are none.
@@ -138,11 +140,13 @@ impl Settings {
     }
 
     pub(crate) fn storage_options(&self) -> storage::Options {
-        let default = storage::Options::default();
         storage::Options {
             cache: self.cache.clone(),
             cloud_identity: self.cloud_identity == Some(true),
-            timeout: self.store_timeout.map_or(default.timeout, |seconds| Duration::from_secs(seconds.get().into())),
+            timeout: self
+                .store_timeout
+                .map_or(self.lifetime.default_timeout(), |seconds| Duration::from_secs(seconds.get().into())),
+            lifetime: self.lifetime,
         }
     }
 
@@ -150,6 +154,7 @@ impl Settings {
     pub(crate) fn over(self, below: Self) -> Self {
         Self {
             root: below.root,
+            lifetime: below.lifetime,
             is_from_file: self.is_from_file || below.is_from_file,
             store: self.store.or(below.store),
             cloud_identity: self.cloud_identity.or(below.cloud_identity),

@@ -36,6 +36,7 @@ impl Settings {
         Ok((!servers.is_empty()).then(|| FetchOptions {
             servers,
             cache: self.cache.clone(),
+            lifetime: self.lifetime,
             timeout: Duration::from_secs(seconds.into()),
             max_bytes: u64::from(mebibytes) << 20,
         }))

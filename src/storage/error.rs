@@ -1,4 +1,4 @@
-//! Why a bucket cannot be used. No text in here holds a secret.
+//! Why a bucket or a server's store cannot be used. No text in here holds a secret.
 
 use std::io;
 
@@ -34,6 +34,27 @@ pub(crate) enum StorageError {
         seconds: u64,
         last_failure: Option<Box<Self>>,
     },
+    /// This and the rest are about the store of a `postlink serve`.
+    ReadOnly,
+    NoToken,
+    WrongToken,
+    MalformedToken,
+    Forbidden,
+    /// The text is the innermost cause.
+    ServerDown(String),
+    /// It stayed busy, or cannot reach its own store.
+    ServerUnavailable {
+        status: u16,
+    },
+    /// It failed to read one file or folder.
+    ServerCannotRead {
+        status: u16,
+    },
+    Redirected,
+    NotPostlink {
+        status: u16,
+    },
+    BadListing,
 }
 
 impl std::error::Error for StorageError {}
@@ -46,6 +67,8 @@ impl Cause for StorageError {
             | Self::MalformedUrl
             | Self::NoCredentials(_)
             | Self::NoAzureAccount
+            | Self::ReadOnly
+            | Self::MalformedToken
             | Self::Misconfigured(_)
             | Self::BadEndpoint(_) => ErrorKind::Invalid,
             _ => ErrorKind::Unreadable,

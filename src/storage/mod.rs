@@ -1,13 +1,19 @@
-//! Places that hold files: a folder, or a bucket. They list, read, put and delete, and no more.
+//! Places that hold files: a folder, a bucket or a `postlink serve`. They list, read, put and delete, and no more.
 //!
 //! A file is named by a path that starts with its place's root, even where that is a URL.
 
 #[cfg(feature = "network")]
 mod bucket;
+#[cfg(feature = "network")]
+mod copies;
 mod error;
 mod folder;
 mod refused;
+#[cfg(feature = "network")]
+mod server;
 mod url;
+#[cfg(feature = "network")]
+pub(crate) mod wire;
 
 use std::fmt::Debug;
 use std::io::{self, Read};
@@ -18,7 +24,7 @@ use std::time::Duration;
 pub(crate) use self::error::StorageError;
 use self::folder::Folder;
 use self::refused::Refused;
-use self::url::BucketUrl;
+use self::url::PlaceUrl;
 pub(crate) use self::url::{Cloud, is_url, root_of};
 use crate::model::error::{InFile, Result};
 
@@ -32,11 +38,33 @@ pub(crate) struct Options {
     pub cloud_identity: bool,
     /// How long a bucket may make no progress.
     pub timeout: Duration,
+    pub lifetime: Lifetime,
+}
+
+/// How long the process lasts, which decides what it does in an outage.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    /// It waits, and then gives up.
+    #[default]
+    Command,
+    /// It fails soon, and takes up its work when the outage is over.
+    #[cfg_attr(not(feature = "serve"), allow(dead_code, reason = "only the server lasts"))]
+    Server,
+}
+
+impl Lifetime {
+    pub fn default_timeout(self) -> Duration {
+        match self {
+            Self::Command => Duration::from_mins(1),
+            Self::Server => Duration::from_secs(6),
+        }
+    }
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { cache: None, cloud_identity: false, timeout: Duration::from_mins(1) }
+        let lifetime = Lifetime::default();
+        Self { cache: None, cloud_identity: false, timeout: lifetime.default_timeout(), lifetime }
     }
 }
 
@@ -72,6 +100,11 @@ pub(crate) trait Backend: Debug + Send + Sync {
 
     /// Fails if no request could succeed, as without credentials or in an outage. It makes none.
     fn check_settings(&self) -> Result<(), StorageError> {
+        Ok(())
+    }
+
+    /// Fails for a place that can only be read. It makes no request.
+    fn check_writable(&self) -> Result<(), StorageError> {
         Ok(())
     }
 
@@ -121,16 +154,17 @@ impl Place {
     /// is of no use, every call fails.
     pub fn new(named: &Path, options: &Options) -> Self {
         let backend: Arc<dyn Backend> = if is_url(named) {
-            BucketUrl::parse(named).map_or_else(|why| Arc::new(Refused(why)) as _, |url| bucket(url, options))
+            PlaceUrl::parse(named).map_or_else(|why| Arc::new(Refused(why)) as _, |url| remote(url, options))
         } else {
             Arc::new(Folder::new(named))
         };
         Self { root: root_of(named), backend }
     }
 
-    /// The same, but a URL that is refused and a lack of credentials are errors now.
+    /// The same for a place to write to. A URL that is refused or read-only, and a lack of credentials, are errors now.
     pub fn open(named: &Path, options: &Options) -> Result<Self> {
         let place = Self::new(named, options);
+        place.backend.check_writable().in_file(&place.root)?;
         place.backend.check_settings().in_file(&place.root)?;
         Ok(place)
     }
@@ -139,17 +173,20 @@ impl Place {
 /// Fails for a URL at which no symbols can be kept.
 pub(crate) fn check_url(named: &Path) -> Result<()> {
     if is_url(named) {
-        BucketUrl::parse(named).in_file(&root_of(named))?;
+        PlaceUrl::parse(named).in_file(&root_of(named))?;
     }
     Ok(())
 }
 
 #[cfg(feature = "network")]
-fn bucket(url: BucketUrl, options: &Options) -> Arc<dyn Backend> {
-    Arc::new(bucket::Bucket::new(url, options))
+fn remote(url: PlaceUrl, options: &Options) -> Arc<dyn Backend> {
+    match url {
+        PlaceUrl::Bucket(url) => Arc::new(bucket::Bucket::new(url, options)),
+        PlaceUrl::Server(url) => Arc::new(server::Server::new(url, options)),
+    }
 }
 
 #[cfg(not(feature = "network"))]
-fn bucket(_url: BucketUrl, _options: &Options) -> Arc<dyn Backend> {
+fn remote(_url: PlaceUrl, _options: &Options) -> Arc<dyn Backend> {
     Arc::new(Refused(StorageError::NotBuiltIn))
 }

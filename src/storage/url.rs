@@ -1,9 +1,10 @@
-//! Tells a bucket's URL from a folder's path.
+//! Tells a bucket's or a server's URL from a folder's path.
 
 use std::fmt::{self, Display, Formatter};
 use std::path::{Path, PathBuf};
 
 use super::StorageError;
+use crate::net::Url;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cloud {
@@ -30,6 +31,17 @@ pub(super) struct BucketUrl {
     pub prefix: Vec<String>,
 }
 
+/// That of a `postlink serve`, with the path that a proxy puts before its routes. It holds no secret.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "network"), allow(dead_code, reason = "no request is made"))]
+pub(super) struct ServerUrl(Url);
+
+#[derive(Debug)]
+pub(super) enum PlaceUrl {
+    Bucket(BucketUrl),
+    Server(ServerUrl),
+}
+
 /// What is before and after the colon. One letter is a drive, and no scheme.
 fn split_scheme(text: &str) -> Option<(&str, &str)> {
     let (scheme, rest) = text.trim().split_once(':')?;
@@ -47,11 +59,49 @@ pub(crate) fn is_url(place: &Path) -> bool {
 pub(crate) fn root_of(place: &Path) -> PathBuf {
     let text = place.to_string_lossy();
     let Some((scheme, _)) = split_scheme(&text) else { return place.to_owned() };
-    BucketUrl::parse(place).map_or_else(|_| format!("{scheme}://..."), |url| url.to_string()).into()
+    match PlaceUrl::parse(place) {
+        Ok(PlaceUrl::Bucket(url)) => url.to_string().into(),
+        Ok(PlaceUrl::Server(url)) => url.to_string().into(),
+        Err(_) => format!("{scheme}://...").into(),
+    }
+}
+
+impl PlaceUrl {
+    pub fn parse(place: &Path) -> Result<Self, StorageError> {
+        let text = place.to_string_lossy();
+        let (scheme, _) = split_scheme(&text).ok_or(StorageError::UnknownScheme)?;
+        if scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https") {
+            ServerUrl::parse(text.trim()).map(Self::Server)
+        } else {
+            BucketUrl::parse(place).map(Self::Bucket)
+        }
+    }
+}
+
+impl ServerUrl {
+    fn parse(text: &str) -> Result<Self, StorageError> {
+        // A password or a query would show in every message that names a file.
+        let has_extras = text.contains(|c: char| c.is_control() || "@?\\".contains(c));
+        if has_extras || text.split('/').any(|name| matches!(name, "." | "..")) {
+            return Err(StorageError::MalformedUrl);
+        }
+        Url::parse(text).map(Self).map_err(|_| StorageError::MalformedUrl)
+    }
+
+    #[cfg(feature = "network")]
+    pub fn base(&self) -> &Url {
+        &self.0
+    }
+}
+
+impl Display for ServerUrl {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.with_secrets())
+    }
 }
 
 impl BucketUrl {
-    pub fn parse(place: &Path) -> Result<Self, StorageError> {
+    fn parse(place: &Path) -> Result<Self, StorageError> {
         let text = place.to_string_lossy();
         let (scheme, rest) = split_scheme(&text).ok_or(StorageError::UnknownScheme)?;
         let mut clouds = [Cloud::S3, Cloud::Azure, Cloud::Google].into_iter();
@@ -101,6 +151,9 @@ mod tests {
             ("s3://key:se/cret@b/p", "s3://..."),
             ("az://c/p?sig=secret", "az://..."),
             ("https://me:secret@a.test/", "https://..."),
+            ("https://a.test/?token=secret", "https://..."),
+            ("http:/a.test", "http://..."),
+            (" HTTP://a.test:8310/tools/symbols/ ", "http://a.test:8310/tools/symbols"),
         ] {
             assert_eq!(root_of(Path::new(given)).to_str(), Some(root), "{given}");
         }

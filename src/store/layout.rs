@@ -144,9 +144,58 @@ pub(super) fn content_name(bytes: &[u8], extension: &str) -> String {
     format!("{:024x}.{extension}", xxh3_128(bytes) >> 32)
 }
 
+#[cfg(feature = "serve")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Part {
+    Folder,
+    File,
+}
+
+/// What the layout has at the end of these names, which lead from the root. `None` if it has nothing there.
+#[cfg(feature = "serve")]
+pub(super) fn part(names: &[&str]) -> Option<Part> {
+    const FEWEST_HASH_DIGITS: usize = 16;
+    let is_ours = |name: &&str| {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.+~@".contains(c);
+        files::is_plain_name(name) && !name.starts_with('.') && name.chars().all(is_allowed)
+    };
+    let is_index = |name: &str| name.starts_with("id-") || name.starts_with(RELEASE_PREFIX);
+    let is_hash_with = |name: &str, extensions: [&str; 3]| {
+        name.bytes().take_while(u8::is_ascii_hexdigit).count() >= FEWEST_HASH_DIGITS
+            && name.rsplit_once('.').is_some_and(|(_, extension)| extensions.contains(&extension))
+    };
+    match *names {
+        _ if !names.iter().all(is_ours) => None,
+        [] | [INDEX] | [BUILDS | ORIGINALS] | [BUILDS | ORIGINALS, _] | [BUILDS | ORIGINALS, _, _] => {
+            Some(Part::Folder)
+        }
+        [INDEX, index] if is_index(index) => Some(Part::Folder),
+        [INDEX, index, entry] if is_index(index) && entry.contains('@') => Some(Part::File),
+        [BUILDS, _, _, file] if is_hash_with(file, [DATABASE, RECORD, "removing"]) => Some(Part::File),
+        [ORIGINALS, _, _, file] if is_hash_with(file, ["gz", RECORD, "removing"]) => Some(Part::File),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(feature = "serve")]
+    fn whatever_a_module_or_label_is_called_its_files_are_part_of_the_layout() {
+        for name in ["a.dll", "con", "NUL.dll", ".hidden", "c++ x.dll", "a@b", "模块", "1.0.", &"x".repeat(999)] {
+            let identity =
+                Identity { name: name.to_owned(), debug_id: Some(DebugId::from_hex("1F")), ..Identity::default() };
+            let mut paths = index_entries(Path::new(""), &identity, [name]);
+            paths.push(salted_entry(&paths[0], 7));
+            paths.push(build_folder(Path::new(""), &identity).join(content_name(b"", DATABASE)));
+            for path in paths {
+                let names: Vec<&str> = path.iter().map(|name| name.to_str().unwrap()).collect();
+                assert_eq!(part(&names), Some(Part::File), "{names:?}");
+            }
+        }
+    }
 
     #[test]
     fn no_name_leads_outside_or_to_a_device() {

@@ -25,6 +25,8 @@ mod prune;
 mod record;
 mod scan;
 mod select;
+#[cfg(feature = "serve")]
+mod shared;
 mod summary;
 mod verify;
 
@@ -61,7 +63,7 @@ pub struct Store {
 }
 
 impl Store {
-    /// The store in this folder, or at this `s3://`, `az://` or `gs://` URL.
+    /// The store in this folder, or at this `s3://`, `az://` or `gs://` URL. That of a `postlink serve` can only be read.
     /// Nothing is read or made yet: the first build that is archived makes the folder.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self::at(Place::new(&root.into(), &storage::Options::default()))
@@ -74,6 +76,11 @@ impl Store {
     /// Fails for a URL that is refused, and for a bucket that lacks credentials or has been given up. It makes no request.
     pub(crate) fn check_settings(&self) -> Result<()> {
         self.backend.check_settings().map_err(|why| Error::in_file(&self.root, why))
+    }
+
+    /// Fails for the store of a `postlink serve`. It makes no request.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.backend.check_writable().map_err(|why| Error::in_file(&self.root, why))
     }
 
     pub(crate) fn root(&self) -> &Path {

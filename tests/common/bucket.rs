@@ -74,6 +74,18 @@ pub struct Bucket {
 struct Traffic {
     requests: Mutex<Vec<String>>,
     cuts_next_database: AtomicBool,
+    line: Mutex<Line>,
+}
+
+/// What becomes of requests on their way to the bucket.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Line {
+    #[default]
+    Open,
+    /// Their connections end.
+    Cut,
+    /// They are lost.
+    Silent,
 }
 
 impl Bucket {
@@ -116,6 +128,10 @@ impl Bucket {
     /// The next download of a database breaks off before its end.
     pub fn cut_next_database(&self) {
         self.traffic.cuts_next_database.store(true, Ordering::SeqCst);
+    }
+
+    pub fn set_line(&self, line: Line) {
+        *self.traffic.line.lock().unwrap() = line;
     }
 
     fn key(&self, name: &str) -> Key {
@@ -161,7 +177,20 @@ fn pass_on(mut from: TcpStream, mut to: TcpStream, watch: impl Fn(&[u8]) -> usiz
 }
 
 impl Traffic {
+    fn line(&self) -> Line {
+        *self.line.lock().unwrap()
+    }
+
     fn note_request(&self, bytes: &[u8]) -> usize {
+        if matches!(self.line(), Line::Cut) {
+            return 0;
+        }
+        if matches!(self.line(), Line::Silent) {
+            while matches!(self.line(), Line::Silent) {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+            }
+            return 0;
+        }
         let first_line = bytes.split(|&byte| byte == b'\r').next().unwrap();
         if let Some(request) = first_line.strip_suffix(b" HTTP/1.1") {
             self.requests.lock().unwrap().push(String::from_utf8_lossy(request).into_owned());

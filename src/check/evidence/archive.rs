@@ -12,6 +12,8 @@ use crate::symdb::Meta;
 pub(crate) struct ArchiveEvidence<'a> {
     /// The store's folder.
     pub store: &'a Path,
+    /// Whether that is a server's URL, to which nothing can be archived.
+    pub is_read_only: bool,
     /// The label that the build should have.
     pub release: Option<&'a str>,
     /// The module's base now.
@@ -41,7 +43,15 @@ pub(crate) struct Record {
 
 impl<'a> ArchiveEvidence<'a> {
     pub(super) fn gather(module: &Module, build: &'a StoredBuild, store: &'a Store, release: Option<&'a str>) -> Self {
-        Self { store: store.root(), release, base: module.base(), has_symbols: module.has_symbols(), build }
+        let is_read_only = store.check_writable().is_err();
+        Self {
+            store: store.root(),
+            is_read_only,
+            release,
+            base: module.base(),
+            has_symbols: module.has_symbols(),
+            build,
+        }
     }
 }
 

@@ -5,7 +5,11 @@ use crate::check::verdict::Verdict;
 use crate::model::error::shown_path;
 
 pub(super) fn archived(evidence: &ArchiveEvidence<'_>) -> Verdict {
-    let archive_it = format!("run `postlink archive` on it, with --store {}", evidence.store.display());
+    let archive_it = if evidence.is_read_only {
+        "run `postlink archive` on it, with the --store that the server reads".to_owned()
+    } else {
+        format!("run `postlink archive` on it, with --store {}", evidence.store.display())
+    };
     let (database, records) = match evidence.build {
         StoredBuild::Found { database, records, .. } => (shown_path(database), records),
         StoredBuild::Missing => {
@@ -63,7 +67,14 @@ mod tests {
             (StoredBuild::Unreadable(CheckError::NotALinkLog.into()), None, None, "fail", "cannot be read"),
         ] {
             let store = Path::new("symbols");
-            let evidence = ArchiveEvidence { store, release, base: base.map(Va), has_symbols: false, build: &build };
+            let evidence = ArchiveEvidence {
+                store,
+                is_read_only: false,
+                release,
+                base: base.map(Va),
+                has_symbols: false,
+                build: &build,
+            };
             archived(&evidence).assert_is(kind, words);
         }
     }

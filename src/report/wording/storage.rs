@@ -1,10 +1,10 @@
-//! Why a bucket cannot be used.
+//! Why a bucket or a server's store cannot be used.
 
 use std::fmt::{self, Display, Formatter};
 
 use crate::storage::{Cloud, StorageError};
 
-const URL_FORMS: &str = "s3://BUCKET/PREFIX, az://CONTAINER/PREFIX or gs://BUCKET/PREFIX";
+const URL_FORMS: &str = "s3://BUCKET/PREFIX, az://CONTAINER/PREFIX, gs://BUCKET/PREFIX or https://HOST/PREFIX";
 
 impl Display for StorageError {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -46,6 +46,17 @@ impl Display for StorageError {
             Self::NoProgress { seconds, last_failure: None } => {
                 write!(f, "gave up after {seconds} s without an answer; on a slow line, raise --store-timeout")
             }
+            Self::ReadOnly => f.write_str("a store over HTTP is read-only; name the folder or bucket that the server reads"),
+            Self::NoToken => f.write_str("the server asks for a token; set POSTLINK_TOKEN"),
+            Self::WrongToken => f.write_str("the server refused the token; set POSTLINK_TOKEN to the one that it was started with"),
+            Self::Forbidden => f.write_str("the server or its proxy forbids it (HTTP status 403); one without a token answers only as localhost"),
+            Self::MalformedToken => f.write_str("POSTLINK_TOKEN holds a line break or another control character; set it to the token alone"),
+            Self::ServerDown(cause) => write!(f, "the server cannot be reached ({cause}); check the URL, and that `postlink serve` runs there"),
+            Self::ServerUnavailable { status } => write!(f, "the server is busy, or cannot reach its store (HTTP status {status}); try again later"),
+            Self::ServerCannotRead { status } => write!(f, "the server failed to read it (HTTP status {status}); run `postlink store verify` on the server"),
+            Self::Redirected => f.write_str("the server redirects, which is not followed; give the final URL, and check that no sign-in page stands before it"),
+            Self::NotPostlink { status } => write!(f, "what answers there is not `postlink serve` (HTTP status {status}); give the URL of its front page"),
+            Self::BadListing => f.write_str("the server's answer is not a listing of a postlink store"),
         }
     }
 }

@@ -1,13 +1,16 @@
 //! Makes requests of one bucket, tries again what may pass, and gives up when nothing moves.
+//!
+//! A server gives up sooner than a command. Its calls then fail at once, while one thread watches for the bucket's return.
 
 use std::error::Error;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::client::{HttpError, HttpErrorKind};
 use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::path::Path as Key;
 use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
 use tokio::runtime::{Builder, Handle, Runtime};
 
@@ -17,6 +20,9 @@ use crate::storage::{Cloud, StorageError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// How long a server repeats a request that fails.
+const SERVERS_PATIENCE: Duration = Duration::from_secs(2);
+const PAUSE_BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
 /// What makes one connection differ from another.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +32,8 @@ pub(super) struct Target {
     pub may_ask_machine: bool,
     /// How long nothing may move.
     pub timeout: Duration,
+    /// The folder that a server lists to learn that an outage is over. `None` for a command.
+    pub watched: Option<Key>,
 }
 
 pub(super) enum Failure {
@@ -50,6 +58,7 @@ impl From<Failure> for std::io::Error {
 }
 
 pub(super) struct Connection {
+    this: Weak<Self>,
     target: Target,
     variables: Variables,
     runtime: Runtime,
@@ -66,7 +75,8 @@ struct Health {
 }
 
 impl Connection {
-    /// A process has one for each target, so that it waits out an outage once.
+    /// A process has one for each target, so that it waits out an outage once. None is ever dropped,
+    /// which its runtime would not allow in async code.
     pub fn to(target: &Target) -> Result<Arc<Self>, StorageError> {
         static OPEN: Mutex<Vec<Arc<Connection>>> = Mutex::new(Vec::new());
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -78,10 +88,12 @@ impl Connection {
         let options = ClientOptions::new().with_read_timeout(target.timeout / 3);
         let client = client(target, &variables, options, 0)?;
         let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
-        let connection = Arc::new(Self {
+        let runtime = runtime.map_err(|error| StorageError::Unreachable(error.to_string()))?;
+        let connection = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             target: target.clone(),
             variables,
-            runtime: runtime.map_err(|error| StorageError::Unreachable(error.to_string()))?,
+            runtime,
             client,
             uploader: OnceLock::new(),
             health: Mutex::new(Health { last_progress: Instant::now(), outage: None }),
@@ -106,14 +118,17 @@ impl Connection {
         let start = Instant::now();
         let mut pause = FIRST_PAUSE;
         let mut last_failure = None;
+        let is_watched = self.target.watched.is_some();
+        let patience = if is_watched { self.target.timeout.min(SERVERS_PATIENCE) } else { self.target.timeout };
         loop {
             match self.wait(request(), start, last_failure.take()) {
                 Err(Failure::Other(cause)) if may_pass(&cause) => {
-                    if start.elapsed() + pause >= self.target.timeout {
-                        return Err(self.give_up(Some(cause)));
+                    if start.elapsed() + pause >= patience {
+                        return Err(self.give_up(patience, Some(cause)));
                     }
                     last_failure = Some(cause);
                 }
+                Err(Failure::Other(cause)) if is_watched && shuts_out(&cause) => return Err(self.begin_outage(cause)),
                 settled => return settled,
             }
             std::thread::sleep(pause);
@@ -152,14 +167,16 @@ impl Connection {
             }
             Some(Err(error @ object_store::Error::NotFound { .. })) => Err(Failure::NotFound(self.cause_of(&error))),
             Some(Err(error)) => Err(Failure::Other(self.cause_of(&error))),
-            None => Err(self.give_up(last_failure)),
+            None => Err(self.give_up(self.target.timeout, last_failure)),
         }
     }
 
-    /// Once it has been given up, calls fail at once for as long again.
+    /// Once it has been given up, calls fail at once: for as long again, or until a watched bucket is back.
     pub fn check_health(&self) -> Result<(), StorageError> {
         match &self.health().outage {
-            Some((since, cause)) if since.elapsed() < self.target.timeout => Err(cause.clone()),
+            Some((since, cause)) if self.target.watched.is_some() || since.elapsed() < self.target.timeout => {
+                Err(cause.clone())
+            }
             _ => Ok(()),
         }
     }
@@ -177,11 +194,38 @@ impl Connection {
         done.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    fn give_up(&self, last_failure: Option<StorageError>) -> Failure {
-        let seconds = self.target.timeout.as_secs();
-        let cause = StorageError::NoProgress { seconds, last_failure: last_failure.map(Box::new) };
-        self.health().outage = Some((Instant::now(), cause.clone()));
+    fn give_up(&self, after: Duration, last_failure: Option<StorageError>) -> Failure {
+        self.begin_outage(StorageError::NoProgress {
+            seconds: after.as_secs(),
+            last_failure: last_failure.map(Box::new),
+        })
+    }
+
+    fn begin_outage(&self, cause: StorageError) -> Failure {
+        let is_new = self.health().outage.replace((Instant::now(), cause.clone())).is_none();
+        if is_new && let Some(folder) = self.target.watched.clone() {
+            let this = self.this.clone();
+            let watcher = std::thread::Builder::new().spawn(move || this.upgrade().map(|this| this.watch(&folder)));
+            if watcher.is_err() {
+                // Nothing would end the outage, so the next call must try for itself.
+                self.health().outage = None;
+            }
+        }
         Failure::Other(cause)
+    }
+
+    /// Ends the outage as soon as the folder can be listed.
+    fn watch(&self, folder: &Key) {
+        loop {
+            std::thread::sleep(PAUSE_BETWEEN_LOOKS);
+            let look = async {
+                tokio::time::timeout(self.target.timeout, self.client.list_with_delimiter(Some(folder))).await
+            };
+            if matches!(self.runtime.block_on(look), Ok(Ok(_))) {
+                *self.health() = Health { last_progress: Instant::now(), outage: None };
+                return;
+            }
+        }
     }
 
     fn health(&self) -> MutexGuard<'_, Health> {
@@ -218,6 +262,16 @@ fn status_in(text: &str) -> Option<StorageError> {
     let code = answer.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')).map(|(code, _)| code);
     let code = code.filter(|code| code.len() < 64 && code.chars().all(|c| c.is_ascii_alphabetic()));
     Some(StorageError::Status { status, code: code.map(str::to_owned) })
+}
+
+/// Whether the whole bucket is out of reach, as when keys have expired or it was removed.
+fn shuts_out(cause: &StorageError) -> bool {
+    match cause {
+        StorageError::Status { status: 400, code } => code.as_deref() == Some("ExpiredToken"),
+        StorageError::Status { status, .. } => matches!(status, 401 | 403 | 404),
+        StorageError::Untrusted(_) | StorageError::WrongRegion => true,
+        _ => false,
+    }
 }
 
 pub(super) fn may_pass(cause: &StorageError) -> bool {

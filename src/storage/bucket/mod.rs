@@ -4,47 +4,36 @@ mod connection;
 mod transfer;
 mod variables;
 
-use std::fs;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStoreExt};
-use tempfile::TempDir;
-use xxhash_rust::xxh3::xxh3_128;
 
 use self::connection::{Connection, Failure, Target};
 use self::transfer::Download;
+use super::copies::Copies;
 use super::url::BucketUrl;
-use super::{Backend, Entry, Options, StorageError};
-use crate::files::{self, Replacement};
-
-/// The cache's folder for copies of files in buckets.
-const COPIES: &str = "buckets";
+use super::{Backend, Entry, Lifetime, Options, StorageError};
 
 #[derive(Debug)]
 pub(super) struct Bucket {
     root: PathBuf,
     prefix: Vec<String>,
     target: Target,
-    cache: Option<PathBuf>,
-    /// Takes the copies if the cache cannot.
-    spare_cache: OnceLock<io::Result<TempDir>>,
+    copies: Copies,
 }
 
 impl Bucket {
     pub fn new(url: BucketUrl, options: &Options) -> Self {
         let root = url.to_string().into();
         let BucketUrl { cloud, bucket, prefix } = url;
-        Self {
-            root,
-            prefix,
-            target: Target { cloud, bucket, may_ask_machine: options.cloud_identity, timeout: options.timeout },
-            cache: options.cache.clone().or_else(files::default_cache).map(|cache| cache.join(COPIES)),
-            spare_cache: OnceLock::new(),
-        }
+        let watched = (options.lifetime == Lifetime::Server).then(|| Key::parse(prefix.join("/")).unwrap_or_default());
+        let target =
+            Target { cloud, bucket, may_ask_machine: options.cloud_identity, timeout: options.timeout, watched };
+        Self { root, prefix, target, copies: Copies::new(options) }
     }
 
     fn connect(&self) -> Result<Arc<Connection>, StorageError> {
@@ -77,20 +66,6 @@ impl Bucket {
         let entry =
             |file: &ObjectMeta| Some(Entry { path: self.path(&file.location, folder)?, bytes: Some(file.size) });
         objects.iter().filter_map(entry).collect()
-    }
-
-    /// Where copies of a file may be, the best place first.
-    fn copy_paths(&self, path: &Path) -> impl Iterator<Item = PathBuf> {
-        let name = format!("{:032x}", xxh3_128(path.as_os_str().as_encoded_bytes()));
-        let spare = std::iter::once_with(|| {
-            let folder = self.spare_cache.get_or_init(|| TempDir::with_prefix("postlink-"));
-            Some(folder.as_ref().ok()?.path().to_owned())
-        });
-        self.cache
-            .clone()
-            .into_iter()
-            .chain(spare.flatten())
-            .map(move |folder| folder.join(&name[..2]).join(&name[2..]))
     }
 }
 
@@ -146,25 +121,11 @@ impl Backend for Bucket {
     }
 
     fn local_copy(&self, path: &Path) -> io::Result<PathBuf> {
-        for copy in self.copy_paths(path) {
-            if copy.is_file() {
-                return Ok(copy);
-            }
-            let Ok(mut replacement) = Replacement::beside(&copy) else { continue };
-            replacement.fill_without_flushing(&mut self.open(path)?)?;
-            return match replacement.put_in_place(&copy) {
-                // On Windows, another process may have just put it there and be holding it open.
-                Err(error) if !copy.is_file() => Err(error),
-                _ => Ok(copy),
-            };
-        }
-        Err(io::Error::new(ErrorKind::PermissionDenied, "no folder takes a copy of it; name one with --cache"))
+        self.copies.get(self, path)
     }
 
     fn forget_copy(&self, path: &Path) {
-        for copy in self.copy_paths(path).take(if self.spare_cache.get().is_some() { 2 } else { 1 }) {
-            let _ = fs::remove_file(copy);
-        }
+        self.copies.forget(path);
     }
 
     fn size(&self, path: &Path) -> io::Result<Option<u64>> {
