@@ -15,6 +15,8 @@ pub(crate) use checksum::has_checksum;
 pub(crate) use git::{file_at_commit, has_commit};
 pub(crate) use own_files::CompiledFile;
 pub(crate) use recorder::{Recorder, Stated};
+#[cfg(feature = "serve")]
+pub(crate) use web::commit_url;
 pub(crate) use web::line_url;
 
 use crate::model::error::{Cause, ErrorKind};

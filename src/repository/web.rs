@@ -130,6 +130,18 @@ pub(crate) fn line_url(provenance: &Provenance, recorded: &str, line: u32) -> Op
     })
 }
 
+/// The page of the commit.
+#[cfg(feature = "serve")]
+pub(crate) fn commit_url(provenance: &Provenance) -> Option<String> {
+    let WebCommit { forge, repository, commit } = WebCommit::of(provenance)?;
+    Some(match forge {
+        Forge::Github | Forge::AzureDevops => format!("{repository}/commit/{commit}"),
+        Forge::Gitlab => format!("{repository}/-/commit/{commit}"),
+        Forge::Bitbucket | Forge::BitbucketServer => format!("{repository}/commits/{commit}"),
+        Forge::Unknown => return None,
+    })
+}
+
 /// Where the contents of a file are served, with `*` for its path.
 pub(super) fn raw_url_pattern(provenance: &Provenance) -> Option<String> {
     let WebCommit { forge, repository, commit } = WebCommit::of(provenance)?;

@@ -18,7 +18,7 @@ use crate::patterns::NamePattern;
 /// A build's names, each list in the order of their addresses.
 pub(super) struct NameIndex {
     /// Every name of every function.
-    functions: Vec<NamedFunction>,
+    pub functions: Vec<NamedFunction>,
     /// Without forwarders. `None` if the database does not know the exports.
     exports: Option<Vec<NamedExport>>,
 }
@@ -30,13 +30,13 @@ struct NamedExport {
     spellings: Vec<String>,
 }
 
-struct NamedFunction {
+pub(super) struct NamedFunction {
     /// As the linker saw it.
     symbol: String,
     /// As the source has it.
-    function: String,
-    entry: Rva,
-    size: u32,
+    pub function: String,
+    pub entry: Rva,
+    pub size: u32,
 }
 
 #[derive(Debug, Serialize)]
@@ -55,7 +55,7 @@ pub(crate) struct Symbol {
 }
 
 impl NamedFunction {
-    fn has_spelling(&self, fits: impl Fn(&str) -> bool) -> bool {
+    pub fn has_spelling(&self, fits: impl Fn(&str) -> bool) -> bool {
         fits(&self.symbol) || fits(&self.function) || fits(without_parameters(&self.function))
     }
 }
@@ -109,7 +109,7 @@ pub(super) fn is_jump_thunk(symbol: &[u8]) -> bool {
 }
 
 /// `ns::f` for `ns::f(int) const`.
-fn without_parameters(function: &str) -> &str {
+pub(super) fn without_parameters(function: &str) -> &str {
     let Some(closing) = function.rfind(')') else { return function };
     let mut depth = 0;
     for (at, byte) in function[..=closing].bytes().enumerate().rev() {
@@ -125,14 +125,14 @@ fn without_parameters(function: &str) -> &str {
     function
 }
 
-fn matcher(pattern: &str) -> Result<NamePattern> {
+pub(super) fn matcher(pattern: &str) -> Result<NamePattern> {
     if pattern.trim().is_empty() {
         return Err(ResolveError::EmptyPattern.into());
     }
     NamePattern::for_symbols(pattern)
 }
 
-fn read_index(decoder: Decoder<'_>) -> Result<NameIndex> {
+pub(super) fn read_index(decoder: Decoder<'_>) -> Result<NameIndex> {
     let database = decoder.database;
     let mut functions = BTreeMap::new();
     database.each_span(|code, raw_frames| {

@@ -33,6 +33,8 @@ mod excerpt;
 mod fetching;
 mod folder;
 mod from_symbol;
+#[cfg(feature = "serve")]
+mod function_search;
 pub(crate) mod given;
 mod group;
 mod input;
@@ -64,6 +66,8 @@ pub(crate) use dump_process::{DumpedModule, DumpedProcess, KnownSymbols};
 pub(crate) use error::ResolveError;
 pub(crate) use excerpt::Excerpt;
 pub(crate) use folder::{FolderAnswers, NamedReport, PassedOver, report_files};
+#[cfg(feature = "serve")]
+pub(crate) use function_search::{FunctionHit, SearchedBuild};
 pub(crate) use group::{CrashSite, group};
 pub(crate) use input::Input;
 pub use options::ResolveOptions;

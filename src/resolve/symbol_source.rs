@@ -165,7 +165,7 @@ impl SymbolSource {
         }
     }
 
-    fn open(&self, path: &Path) -> Result<Arc<Database>> {
+    pub fn open(&self, path: &Path) -> Result<Arc<Database>> {
         if let Some(database) = self.databases.get(path.as_os_str()) {
             return Ok(database);
         }

@@ -8,6 +8,8 @@
 
 mod add;
 mod announcement;
+#[cfg(feature = "serve")]
+mod browse;
 mod build;
 mod cached;
 mod copy;
@@ -34,12 +36,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+#[cfg(feature = "serve")]
+pub(crate) use browse::{BuildFilter, BuildKey, Release};
 pub(crate) use build::Build;
 pub(crate) use copy::Copied;
 pub(crate) use error::StoreError;
 pub(crate) use find::Listing;
 pub(crate) use label::{Relabel, Relabelled};
 pub(crate) use originals::Original;
+#[cfg(feature = "serve")]
+pub(crate) use originals::Originals;
 pub(crate) use prune::{KeepReason, Kept, NotRemoved, Prune, Pruned};
 pub(crate) use record::ArchiveRecord;
 pub(crate) use select::{LabelPattern, Selection, parse_time};

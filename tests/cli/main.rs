@@ -31,6 +31,7 @@ mod resolve;
 mod retention;
 mod scoring;
 mod serve;
+mod serve_browse;
 mod serve_store;
 mod settings;
 mod shipped;

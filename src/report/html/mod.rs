@@ -1,5 +1,7 @@
 //! Self-contained pages. Each extends `templates/base.html`, and the template engine escapes every name.
 
+#[cfg(feature = "serve")]
+pub(crate) mod browse;
 mod crashes;
 mod findings;
 mod picture;
@@ -33,6 +35,8 @@ const SHARED: &[(&str, &str)] = &[
     ("base.html", include_str!("../../../templates/base.html")),
     ("parts.html", include_str!("../../../templates/parts.html")),
     ("crash_parts.html", include_str!("../../../templates/crash_parts.html")),
+    ("serve/browse_parts.html", include_str!("../../../templates/serve/browse_parts.html")),
+    ("serve/empty.html", include_str!("../../../templates/serve/empty.html")),
     ("serve/layout.html", include_str!("../../../templates/serve/layout.html")),
 ];
 

@@ -1,7 +1,9 @@
+mod browse;
+
 use axum::Router;
 
 use super::service::Shared;
 
 pub(super) fn routes() -> Router<Shared> {
-    Router::new()
+    Router::new().merge(browse::routes())
 }
