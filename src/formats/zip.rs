@@ -15,7 +15,7 @@ use crate::model::limits;
 const MACOS_FOLDER: &str = "__MACOSX/";
 
 #[derive(Debug, thiserror::Error)]
-enum ZipError {
+pub(crate) enum ZipError {
     #[error("not a zip file, or a damaged or truncated one ({0}); pack or copy it again")]
     Damaged(CrateError),
     #[error("its entry {name:?} is damaged ({cause}); pack or copy it again")]

@@ -3,6 +3,7 @@
 //! Each layer lists its causes in an enum that implements [`Cause`]. Their text gives the cause and
 //! the fix. Code that has to tell errors apart asks for the [`ErrorKind`], and never reads the text.
 
+use std::any::Any;
 use std::fmt::{self, Debug, Display};
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
@@ -39,7 +40,7 @@ pub enum ErrorKind {
 }
 
 /// One layer's reasons for failing.
-pub(crate) trait Cause: Debug + Display + Send + Sync + 'static {
+pub(crate) trait Cause: Any + Debug + Display + Send + Sync {
     fn kind(&self) -> ErrorKind;
 
     fn path(&self) -> Option<&Path> {
@@ -73,6 +74,14 @@ impl Error {
         match self.path().and_then(Path::file_name) {
             Some(name) => Self::in_file(Path::new(name), self.without_file()),
             None => self.without_file(),
+        }
+    }
+
+    /// The cause beneath any file names, if it is of this type.
+    pub(crate) fn cause<C: Cause>(&self) -> Option<&C> {
+        match self.0.inner() {
+            Some(inner) => inner.cause(),
+            None => (&*self.0 as &dyn Any).downcast_ref(),
         }
     }
 

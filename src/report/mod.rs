@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod answers_json;
+#[cfg(feature = "serve")]
+mod answers_markdown;
 #[cfg(feature = "cli")]
 pub(crate) mod html;
 #[cfg(feature = "cli")]
@@ -14,7 +16,7 @@ pub(crate) mod sarif;
 pub(crate) mod text;
 #[cfg(feature = "cli")]
 pub(crate) mod tsv;
-mod wording;
+pub(crate) mod wording;
 
 use serde::Serialize;
 

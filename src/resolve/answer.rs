@@ -102,6 +102,8 @@ pub(crate) struct Candidate {
     pub base: Option<Va>,
     pub rva: Option<Rva>,
     pub frames: Vec<SourceFrame>,
+    #[serde(skip)]
+    pub is_return: bool,
 }
 
 /// What is at one address, or why that cannot be told.
@@ -148,6 +150,9 @@ pub struct Answer {
     pub(crate) line: usize,
     #[serde(skip)]
     pub(crate) starts_stack: bool,
+    /// `rva` is a return address, and was looked up one byte back.
+    #[serde(skip)]
+    pub(crate) is_return: bool,
 }
 
 /// A line that looks like a frame, and was not understood.
@@ -236,6 +241,14 @@ impl Answer {
         self.blamed
     }
 
+    /// `module+offset`, or else the report's own spelling.
+    pub(crate) fn address(&self) -> String {
+        match (&self.module, self.rva) {
+            (Some(module), Some(rva)) => format!("{module}+{rva}"),
+            _ => self.query.clone(),
+        }
+    }
+
     /// Its innermost function that is no helper.
     pub(crate) fn blamed_frame(&self) -> Option<&SourceFrame> {
         self.frames.get(self.blamed_depth)
@@ -285,6 +298,7 @@ impl Answer {
             is_own: false,
             line: 0,
             starts_stack: false,
+            is_return: false,
         }
     }
 

@@ -86,17 +86,20 @@ pub(super) fn without_thumb_bit(rva: Rva, meta: &Meta) -> Rva {
     if meta.identity.machine == Some(Machine::Arm) { Rva(rva.0 & !THUMB_BIT) } else { rva }
 }
 
-/// A return address is looked up one byte back, in the call.
-pub(super) fn lookup_address(rva: Rva, kind: AddressKind, meta: &Meta) -> Rva {
-    let rva = without_thumb_bit(rva, meta);
-    let is_return = match kind {
+pub(super) fn is_return_address(kind: AddressKind, meta: &Meta) -> bool {
+    match kind {
         AddressKind::Exact => false,
         AddressKind::Return => true,
         AddressKind::BacktraceTop => meta.calls_backtrace,
         // On x86 a second step stays inside the call. On ARM it would leave it.
         AddressKind::MaybeReturn => !matches!(meta.identity.machine, Some(Machine::Arm | Machine::Arm64)),
-    };
-    if is_return { Rva(rva.0.saturating_sub(1)) } else { rva }
+    }
+}
+
+/// A return address is looked up one byte back, in the call.
+pub(super) fn lookup_address(rva: Rva, kind: AddressKind, meta: &Meta) -> Rva {
+    let rva = without_thumb_bit(rva, meta);
+    if is_return_address(kind, meta) { Rva(rva.0.saturating_sub(1)) } else { rva }
 }
 
 /// Frames with neither a name nor a line are no answer.

@@ -23,6 +23,7 @@ mod build;
 mod by_name;
 mod cache;
 mod choose;
+mod chosen;
 mod core_file;
 mod describe;
 mod dump;
@@ -57,11 +58,12 @@ mod walk;
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use answer::{Alias, BuildName, Findings, FunctionOffset, Role, Unnamed, UnreadLine};
+pub(crate) use answer::{Alias, BuildName, Candidate, Findings, FunctionOffset, Role, Unnamed, UnreadLine};
 pub use answer::{Answer, AnswerStatus, SourceFrame};
 pub(crate) use batch::{Batch, BatchRow};
 pub(crate) use budget::{Bounds, Budget, Overrun};
 pub(crate) use by_name::Symbol;
+pub(crate) use chosen::ChosenBuild;
 pub(crate) use dump_process::{DumpedModule, DumpedProcess, KnownSymbols};
 pub(crate) use error::ResolveError;
 pub(crate) use excerpt::Excerpt;
@@ -133,6 +135,10 @@ impl Resolver {
     /// Has it turn to servers for the modules that it lacks.
     pub(crate) fn with_fetcher(self, fetcher: Option<Fetcher>) -> Self {
         Self { fetcher: fetcher.map(Arc::new), ..self }
+    }
+
+    pub(crate) fn uses_store(&self) -> bool {
+        self.symbols.is_store()
     }
 
     pub(crate) fn has_servers(&self) -> bool {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use encoding_rs::Encoding;
 
+use super::ChosenBuild;
 use crate::formats::proc_maps::MappedFile;
 use crate::model::identity::{Machine, file_name, is_debugger_spelling, stem};
 use crate::patterns::FunctionPatterns;
@@ -27,6 +28,8 @@ pub struct ResolveOptions {
     pub(crate) machine: Option<Machine>,
     /// Of the module that `module` names, or of any if it names none.
     pub(crate) timestamp: Option<u32>,
+    /// Among the candidates of an earlier answer to the same report.
+    pub(crate) chosen: Vec<ChosenBuild>,
     pub(crate) maps: Vec<MappedFile>,
     /// Of reports, source paths and source files.
     pub(crate) encoding: &'static Encoding,
@@ -47,6 +50,7 @@ impl Default for ResolveOptions {
             describe_process: false,
             machine: None,
             timestamp: None,
+            chosen: Vec::new(),
             maps: Vec::new(),
             encoding: encoding_rs::UTF_8,
             source_folders: Vec::new(),

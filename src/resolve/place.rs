@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::build::CachedBuild;
+use super::chosen::{self, ChosenBuild};
 use super::target::{Location, ModuleOffset, Target};
 use super::{Assumption, Differences, Proof, Searched, UnknownBase, Unresolved, tombstone};
 use crate::formats::crash::{Process, Relocation};
@@ -55,6 +56,7 @@ pub(super) type FromSymbol<'a> = &'a dyn Fn(&CachedBuild, &str, u32) -> Result<V
 pub(super) struct Placer<'a> {
     pub process: &'a Process,
     pub release: Option<&'a str>,
+    pub chosen: &'a [ChosenBuild],
     pub searched: &'a Searched,
     pub from_symbol: FromSymbol<'a>,
 }
@@ -81,6 +83,7 @@ impl Placer<'_> {
                 return Placement::Failed { build: None, why };
             }
         }
+        chosen::narrow_interpretations(&mut interpretations, self.chosen);
         if interpretations.len() > 1 {
             return ambiguous(interpretations, &target.location);
         }
@@ -345,7 +348,7 @@ mod tests {
         let builds: Vec<_> = builds.into_iter().map(Arc::new).collect();
         let target = Target { module: ModuleQuery::default(), location, is_from_module_list: false, loaded_at: None };
         let from_symbol: FromSymbol<'_> = &|_, _, offset| Ok(vec![Reading::plain(Rva(0x1200 + offset))]);
-        let placer = Placer { process, release: None, searched: &Searched::GivenFiles, from_symbol };
+        let placer = Placer { process, release: None, chosen: &[], searched: &Searched::GivenFiles, from_symbol };
         match placer.place(&target, &builds) {
             Placement::At { build, reading, .. } => format!("{}+{}", build.module(), reading.rva),
             Placement::Doubtful { why, .. } | Placement::Ambiguous { why, .. } | Placement::Failed { why, .. } => {

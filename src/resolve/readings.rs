@@ -43,8 +43,8 @@ fn survivor(mut answers: Vec<Answer>) -> Answer {
     let mut ambiguous = Answer::new(answers[0].query.clone()).because(Unresolved::SeveralReadings);
     (ambiguous.status, ambiguous.module, ambiguous.line) =
         (AnswerStatus::Ambiguous, answers[0].module.clone(), answers[0].line);
-    for Answer { build, rva, frames, .. } in answers {
-        ambiguous.candidates.extend(build.map(|build| Candidate { build, base: None, rva, frames }));
+    for Answer { build, rva, frames, is_return, .. } in answers {
+        ambiguous.candidates.extend(build.map(|build| Candidate { build, base: None, rva, frames, is_return }));
     }
     ambiguous
 }

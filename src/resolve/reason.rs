@@ -292,6 +292,10 @@ pub(crate) enum Assumption {
     OnlyBuild {
         module: String,
     },
+    /// Several builds fit, and the user chose this one.
+    Chosen {
+        module: String,
+    },
     /// The file that the report calls `reported` is `module` under another name.
     Renamed {
         reported: String,
@@ -341,6 +345,7 @@ impl Assumption {
         match self {
             Self::PreferredBase { module, .. }
             | Self::OnlyBuild { module }
+            | Self::Chosen { module }
             | Self::DirtyTree { module }
             | Self::Renamed { module, .. }
             | Self::PartlyFetched { module, .. } => Some(module),

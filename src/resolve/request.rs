@@ -12,7 +12,8 @@ use super::budget::{Budget, Overrun};
 use super::build::CachedBuild;
 use super::by_name::NameIndex;
 use super::choose::NameMatch;
-use super::describe::lookup_address;
+use super::chosen;
+use super::describe::{is_return_address, lookup_address};
 use super::excerpt::SourceTree;
 use super::place::{self, Interpretation, Placement, Placer};
 use super::symbol_source::SymbolSource;
@@ -187,7 +188,7 @@ impl Request {
             Err(error) => return answer.because(error.into()),
         };
         answer.module.clone_from(&query.name);
-        let choice = match self.search(&query) {
+        let mut choice = match self.search(&query) {
             Ok(choice) => choice,
             Err(why @ Unresolved::NoSymbols { .. }) => return self.without_symbols(answer, why, &query, frame.kind),
             Err(
@@ -198,6 +199,8 @@ impl Request {
             }
             Err(why) => return answer.because(why),
         };
+        let had_rivals = choice.builds.len() > 1;
+        chosen::narrow_builds(&mut choice.builds, &self.options.chosen);
         answer.matched_by.extend(&choice.proofs);
         answer.is_own = query.name.is_some() && choice.builds.iter().any(|build| build.is_own());
 
@@ -209,6 +212,10 @@ impl Request {
                 answer.assumptions.extend(reading.assumption);
                 answer.module = Some(place::module_name(build, query.name));
                 answer.assumptions.extend(place::assumptions(&target, build, base, &choice.proofs));
+                if had_rivals && self.options.chosen.iter().any(|chosen| chosen.is(build)) {
+                    answer.assumptions.retain(|assumed| !matches!(assumed, Assumption::OnlyBuild { .. }));
+                    answer.assumptions.push(Assumption::Chosen { module: build.module().to_owned() });
+                }
                 self.described(answer, build, reading.rva, frame.kind)
             }
             Placement::Doubtful { build, rva, base, why } => {
@@ -241,6 +248,7 @@ impl Request {
         let placer = Placer {
             process,
             release: self.options.release.as_deref(),
+            chosen: &self.options.chosen,
             searched: self.symbols.searched(),
             from_symbol: &|build, name, offset| self.read_from_symbol(build, name, offset, kind),
         };
@@ -264,6 +272,7 @@ impl Request {
 
     fn described(&self, mut answer: Answer, build: &CachedBuild, rva: Rva, kind: AddressKind) -> Answer {
         answer.rva = Some(rva);
+        answer.is_return = is_return_address(kind, &build.meta);
         answer.build = Some(build.name());
         if let Some(failure) = build.fetch_failure() {
             let (module, failure) = (build.module().to_owned(), failure.to_string());
@@ -295,7 +304,8 @@ impl Request {
             if candidates.len() < TRIED_CANDIDATES {
                 candidates.push(self.candidate(build, *base, rva, kind));
             } else {
-                candidates.push(Candidate { build: build.name(), base: *base, rva, frames: Vec::new() });
+                let is_return = is_return_address(kind, &build.meta);
+                candidates.push(Candidate { build: build.name(), base: *base, rva, frames: Vec::new(), is_return });
             }
         }
         candidates
@@ -309,6 +319,6 @@ impl Request {
             frames = self.decoder(&database).frames_at(lookup_address(rva, kind, &build.meta)).unwrap_or_default();
             at_commit::add_links(build, &mut frames);
         }
-        Candidate { build: build.name(), base, rva, frames }
+        Candidate { build: build.name(), base, rva, frames, is_return: is_return_address(kind, &build.meta) }
     }
 }

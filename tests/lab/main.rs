@@ -19,8 +19,10 @@ mod msbuild;
 mod pdbs;
 mod peers;
 mod profiles;
+mod served_page;
 mod source;
 mod symbols;
+mod tab;
 mod walks;
 mod wine;
 

@@ -240,7 +240,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    fn question(frame: ReportFrame) -> Self {
+    pub fn question(frame: ReportFrame) -> Self {
         Self { kind: ReportKind::Question, exception: None, stacks: vec![Stack { title: None, frames: vec![frame] }] }
     }
 }

@@ -1,9 +1,12 @@
 //! Self-contained pages. Each extends `templates/base.html`, and the template engine escapes every name.
 
 #[cfg(feature = "serve")]
+mod answer;
+#[cfg(feature = "serve")]
 pub(crate) mod browse;
 mod crashes;
 mod findings;
+mod offers;
 mod picture;
 
 use std::sync::LazyLock;
@@ -12,6 +15,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+#[cfg(feature = "serve")]
+pub(crate) use answer::answer_view;
 pub(crate) use crashes::crash_page;
 
 use super::safe::printable;
@@ -37,6 +42,7 @@ const SHARED: &[(&str, &str)] = &[
     ("crash_parts.html", include_str!("../../../templates/crash_parts.html")),
     ("serve/browse_parts.html", include_str!("../../../templates/serve/browse_parts.html")),
     ("serve/empty.html", include_str!("../../../templates/serve/empty.html")),
+    ("serve/ask_parts.html", include_str!("../../../templates/serve/ask_parts.html")),
     ("serve/layout.html", include_str!("../../../templates/serve/layout.html")),
 ];
 

@@ -68,10 +68,7 @@ fn excerpt(page: &mut Page, source: &Excerpt, line: Option<u32>) {
 }
 
 fn heading(answer: &Answer) -> String {
-    let address = match (&answer.module, answer.rva) {
-        (Some(module), Some(rva)) => format!("{module}+{rva}"),
-        _ => answer.query.clone(),
-    };
+    let address = answer.address();
     match answer.role {
         Role::Address if address != answer.query => format!("{} is {address}", answer.query),
         Role::Caller if !answer.starts_stack => format!("called from {address}"),

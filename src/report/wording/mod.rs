@@ -9,6 +9,8 @@ mod fetch;
 mod gdb;
 mod mismatch;
 mod module;
+#[cfg(feature = "cli")]
+pub(crate) mod page;
 mod pipeline;
 mod repository;
 mod resolve;

@@ -240,9 +240,10 @@ fn choosing_flags(differences: Differences) -> String {
     flags.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
-impl Display for MissingBuild {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { wanted, machine, searched, one_is_unidentified } = self;
+impl MissingBuild {
+    /// What the report says of it.
+    pub(super) fn traits(&self) -> String {
+        let Self { wanted, machine, .. } = self;
         let traits = [
             wanted.timestamp.map(|timestamp| format!("timestamp {timestamp:#010x}")),
             wanted.debug_id.as_ref().map(|id| format!("id {id}")),
@@ -251,7 +252,14 @@ impl Display for MissingBuild {
             wanted.is_64_bit.map(|is_64_bit| if is_64_bit { "64-bit" } else { "32-bit" }.to_owned()),
             machine.map(|machine| machine.to_string()),
         ];
-        let traits = traits.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        traits.into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl Display for MissingBuild {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { wanted, searched, one_is_unidentified, .. } = self;
+        let traits = self.traits();
         let module = wanted.name.as_deref().unwrap_or("the module");
         let fix = if *one_is_unidentified {
             "one was archived without its binary and so cannot be compared: archive the binary too"
@@ -320,6 +328,7 @@ impl Display for Assumption {
                 f,
                 "nothing identifies the build, so it is taken to be the only one of {module} in the store that fits"
             ),
+            Self::Chosen { module } => write!(f, "this build of {module} was chosen by hand; the report does not prove it"),
             Self::Renamed { reported, module } => {
                 write!(f, "{reported} is taken to be {module} under another name, as it has the same timestamp")
             }
