@@ -52,7 +52,7 @@ static TEMPLATES: LazyLock<minijinja::Environment<'static>> = LazyLock::new(|| {
     templates.add_filter("hex", |number: u64| format!("0x{number:x}"));
     templates.add_global("version", env!("CARGO_PKG_VERSION"));
     for (name, source) in SHARED {
-        templates.add_template(*name, *source).expect("the built-in templates are well formed");
+        templates.add_template(name, source).expect("the built-in templates are well formed");
     }
     templates
 });
