@@ -337,7 +337,7 @@ mod over_a_bucket {
             served.get("/healthz").has_status(200);
             demo.bucket().set_line(line);
             resolve().has_status(503).says("store cannot be read").never_says("s3:");
-            for path in ["/healthz", "/api/v1/builds", "/api/v1/store/list"] {
+            for path in ["/healthz", "/api/v1/builds", "/api/v1/store/list", "/releases", "/builds"] {
                 served.get(path).has_status(503).says("store cannot be read").never_says("s3:");
             }
             demo.bucket().set_line(Line::Open);

@@ -85,7 +85,9 @@ impl Connection {
         }
         let variables = Variables::of_process(target.cloud, target.may_ask_machine)?;
         net::choose_tls_provider();
-        let options = ClientOptions::new().with_read_timeout(target.timeout / 3);
+        // A server's time-out is short already, and a third of it would not do for a slow listing.
+        let silence = if target.watched.is_some() { target.timeout } else { target.timeout / 3 };
+        let options = ClientOptions::new().with_read_timeout(silence);
         let client = client(target, &variables, options, 0)?;
         let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
         let runtime = runtime.map_err(|error| StorageError::Unreachable(error.to_string()))?;
@@ -118,12 +120,15 @@ impl Connection {
         let start = Instant::now();
         let mut pause = FIRST_PAUSE;
         let mut last_failure = None;
+        let mut first_failure = None;
         let is_watched = self.target.watched.is_some();
         let patience = if is_watched { self.target.timeout.min(SERVERS_PATIENCE) } else { self.target.timeout };
         loop {
             match self.wait(request(), start, last_failure.take()) {
                 Err(Failure::Other(cause)) if may_pass(&cause) => {
-                    if start.elapsed() + pause >= patience {
+                    // A long listing that fails late still gets another try.
+                    let since = if is_watched { *first_failure.get_or_insert_with(Instant::now) } else { start };
+                    if since.elapsed() + pause >= patience {
                         return Err(self.give_up(patience, Some(cause)));
                     }
                     last_failure = Some(cause);
