@@ -17,8 +17,7 @@ for package in python=3.12.14 libzlib=1.3.1 openssl=4.0.2 rust=1.93.1; do
 done
 
 [ -x "$LAB/dump_syms/bin/dump_syms" ] || cargo install --locked --root "$LAB/dump_syms" dump_syms@2.3.9
-[ -x "$LAB/minidump-stackwalk/bin/minidump-stackwalk" ] ||
-    cargo install --locked --root "$LAB/minidump-stackwalk" minidump-stackwalk@0.27.0
+symbol_clients
 cargo build -q --release --locked --manifest-path bench/symcache/Cargo.toml --target-dir "$LAB/symcache"
 # With line tables, postlink is a workload for itself.
 CARGO_PROFILE_RELEASE_DEBUG=line-tables-only cargo build -q --release --locked --bin postlink --example lookup-time

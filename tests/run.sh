@@ -6,9 +6,10 @@ cd "$(dirname "$0")/.."
 . tests/lab/s3.sh
 
 debian build-essential clang-19 clang-tools-19 lld-19 llvm-19 libclang-rt-19-dev gcc-mingw-w64-{i686,x86-64}-win32 \
-    gdb gdb-multiarch gdbserver qemu-user dwz cmake ninja-build chromium git curl
+    gdb gdb-multiarch gdbserver debuginfod qemu-user dwz cmake ninja-build chromium git curl
 python_tools
 samples
+symbol_clients
 wine_prefix
 msbuild_and_powershell
 windows_target

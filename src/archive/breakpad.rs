@@ -5,21 +5,55 @@
 
 use std::fmt::{Arguments, Write};
 use std::ops::Range;
+use std::path::Path;
 
 use rustc_hash::FxHashMap;
 
+use crate::files;
 use crate::formats::unwind::{self, Scheme};
 use crate::model::address::Rva;
 use crate::model::error::Result;
-use crate::model::identity::{Identity, Machine, Platform};
+use crate::model::identity::{Identity, Machine, Platform, stem};
 use crate::model::names;
+use crate::store::{Build, Store};
 use crate::symdb::{Database, RawFrame, StoredName};
 
 /// How many of a function's latest INLINE records are searched for one to extend.
 const INLINE_LOOK_BACK: usize = 64;
 
+/// A build's symbol file, before its text is made.
+pub(crate) struct BreakpadFile<'a> {
+    build: &'a Build,
+    pub debug_name: &'a str,
+    pub id: String,
+}
+
+impl<'a> BreakpadFile<'a> {
+    /// `None` for a build with no debug id.
+    pub fn of(build: &'a Build) -> Option<Self> {
+        let identity = &build.meta.identity;
+        let debug_name = build.meta.debug_name.as_ref().unwrap_or(&identity.name);
+        Some(Self { build, debug_name, id: module_id(identity)? })
+    }
+
+    /// Where stack walkers look for it. The parts come from the store, so check them before they make a path.
+    pub fn path(&self) -> [String; 3] {
+        let name = self.debug_name;
+        // Stack walkers drop no other extension.
+        let start = if files::has_extension(Path::new(name), "pdb") { stem(name) } else { name };
+        [name.to_owned(), self.id.clone(), format!("{start}.sym")]
+    }
+
+    pub fn text(&self, store: &Store) -> Result<String> {
+        let database = store.database(self.build.best_database())?;
+        let mut text = header(&self.build.meta.identity, &self.id, &one_line(self.debug_name.as_bytes()));
+        add_records(&mut text, &database)?;
+        Ok(text)
+    }
+}
+
 /// The id by which Breakpad knows a build.
-pub(super) fn module_id(identity: &Identity) -> Option<String> {
+fn module_id(identity: &Identity) -> Option<String> {
     let id = identity.debug_id.as_ref()?;
     match identity.platform {
         Platform::Windows => Some(id.server_key()),
@@ -28,7 +62,7 @@ pub(super) fn module_id(identity: &Identity) -> Option<String> {
 }
 
 /// The MODULE and INFO records.
-pub(super) fn header(identity: &Identity, id: &str, debug_name: &str) -> String {
+fn header(identity: &Identity, id: &str, debug_name: &str) -> String {
     let system = match identity.platform {
         Platform::Windows => "windows",
         Platform::Linux => "Linux",
@@ -51,11 +85,10 @@ pub(super) fn header(identity: &Identity, id: &str, debug_name: &str) -> String 
 }
 
 /// All that follows the header.
-pub(super) fn records(database: &Database) -> Result<String> {
-    let mut text = String::new();
+fn add_records(text: &mut String, database: &Database) -> Result<()> {
     for number in 1..=database.file_count() {
         let (path, _checksum) = database.file(number)?;
-        add_line(&mut text, format_args!("FILE {number} {}", one_line(&path)));
+        add_line(text, format_args!("FILE {number} {}", one_line(&path)));
     }
 
     let mut functions = FunctionWriter::new(database);
@@ -72,21 +105,21 @@ pub(super) fn records(database: &Database) -> Result<String> {
         functions.add_span(code, frames)
     })?;
     functions.end_function()?;
-    text += &functions.origin_records;
-    text += &functions.function_records;
+    *text += &functions.origin_records;
+    *text += &functions.function_records;
 
     if database.meta.unwind == Some(Scheme::Cfi) {
-        text += &unwind::cfi::records(&database.unwind_entries().collect::<Result<Vec<_>>>()?);
+        *text += &unwind::cfi::records(&database.unwind_entries().collect::<Result<Vec<_>>>()?);
     } else if let Some(scheme) = database.meta.unwind {
         for entry in database.unwind_entries() {
             let (code, program) = entry?;
-            text += &unwind::records(scheme, &code, program);
+            *text += &unwind::records(scheme, &code, program);
         }
         for code in &leaves {
-            text += &unwind::records(scheme, code, unwind::leaf_program(scheme).unwrap_or_default());
+            *text += &unwind::records(scheme, code, unwind::leaf_program(scheme).unwrap_or_default());
         }
     }
-    Ok(text)
+    Ok(())
 }
 
 fn add_line(text: &mut String, line: Arguments<'_>) {

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{ArchiveError, breakpad, export_originals};
+use super::{ArchiveError, BreakpadFile, export_originals};
 use crate::files;
 use crate::model::error::{Error, Result};
-use crate::model::identity::stem;
 use crate::store::{Build, Store};
 
 #[derive(Clone, Copy)]
@@ -72,17 +71,12 @@ pub(crate) fn export(store: &Store, builds: &[Build], kind: ExportAs, folder: &P
 
 /// Returns the file's path, or `None` for a build with no debug id.
 fn export_breakpad(store: &Store, build: &Build, folder: &Path) -> Result<Option<PathBuf>> {
-    let database = store.database(build.best_database())?;
-    let identity = &build.meta.identity;
-    let Some(id) = breakpad::module_id(identity) else { return Ok(None) };
-    let debug_name = database.meta.debug_name.as_ref().unwrap_or(&identity.name);
-    if !files::is_plain_name(debug_name) || !files::is_plain_name(&id) {
-        return Err(ArchiveError::UnexportableName { name: debug_name.clone() }.into());
+    let Some(file) = BreakpadFile::of(build) else { return Ok(None) };
+    if !files::is_plain_name(file.debug_name) || !files::is_plain_name(&file.id) {
+        return Err(ArchiveError::UnexportableName { name: file.debug_name.to_owned() }.into());
     }
-    let text = breakpad::header(identity, &id, debug_name) + &breakpad::records(&database)?;
-    // Stack walkers drop no other extension.
-    let name = if files::has_extension(Path::new(debug_name), "pdb") { stem(debug_name) } else { debug_name };
-    let path = folder.join(debug_name).join(id).join(format!("{name}.sym"));
+    let text = file.text(store)?;
+    let path = folder.join(file.path().iter().collect::<PathBuf>());
     files::replace(&path, text.as_bytes()).map_err(|error| files::unwritable(&path, error))?;
     Ok(Some(path))
 }

@@ -11,6 +11,7 @@ mod symstore;
 
 use rayon::prelude::*;
 
+pub(crate) use breakpad::BreakpadFile;
 pub(crate) use export::{ExportAs, Exported, NotExported, export};
 pub(crate) use outcome::{ArchiveError, ArchiveNote, ArchiveWarning, Outcome, SkipReason};
 pub use outcome::{Archived, Skipped};

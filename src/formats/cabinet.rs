@@ -1,6 +1,6 @@
 //! Cabinets, the archives in which symbol servers keep compressed files: `a.pd_` holds `a.pdb`.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Write};
 
 use crate::model::error::{Cause, ErrorKind, Result, guarded};
 
@@ -52,6 +52,17 @@ impl<'a> CompressedFile<'a> {
             return Err(CabinetError::ImpossibleSize(size).into());
         }
         Ok(Self { cabinet, name, size })
+    }
+
+    /// Writes all of the file, a block at a time.
+    pub fn unpack_to(&mut self, target: &mut impl Write) -> Result<()> {
+        guarded("cabinet", || {
+            let mut file = self.cabinet.read_file(&self.name).map_err(CabinetError::Unreadable)?;
+            if io::copy(&mut file, target).map_err(CabinetError::Unreadable)? != self.size as u64 {
+                return Err(CabinetError::ImpossibleSize(self.size).into());
+            }
+            Ok(())
+        })
     }
 
     /// Fills `buffer` with the file's first bytes, or with all of them if it has the file's `size`.

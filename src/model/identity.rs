@@ -58,6 +58,8 @@ impl fmt::Display for Machine {
     }
 }
 
+const GUID_DIGITS: usize = 32;
+
 /// The id that ties a binary to its debug information, in upper-case hexadecimal: a PDB's GUID
 /// (or older 32-bit signature) followed by its age, or an ELF build id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -100,6 +102,11 @@ impl DebugId {
         Self::from_guid(guid, 0)
     }
 
+    /// Whether it is a GUID with an age of 0, as [`Self::elf_module_id`] gives.
+    pub fn may_be_elf_module_id(&self) -> bool {
+        self.0.len() == GUID_DIGITS + 1 && self.0.ends_with('0')
+    }
+
     /// Whether they are equal, or one is a build id and the other what Breakpad keeps of it.
     pub fn is_same_build(&self, other: &Self) -> bool {
         self == other || self.elf_module_id() == *other || *self == other.elf_module_id()
@@ -107,7 +114,6 @@ impl DebugId {
 
     /// As symbol servers and Breakpad spell it: the age is in lower case.
     pub fn server_key(&self) -> String {
-        const GUID_DIGITS: usize = 32;
         const SIGNATURE_DIGITS: usize = 8;
         let id_digits = if self.0.len() > GUID_DIGITS { GUID_DIGITS } else { SIGNATURE_DIGITS };
         let (id, age) = self.0.split_at_checked(id_digits).unwrap_or((&self.0, ""));

@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::service::Shared;
 use crate::model::error::{Error, ErrorKind};
 
-/// How long a look at the store holds. Anyone may ask for `/healthz`, and a bucket charges for each look.
+/// How long a look at a bucket holds. Anyone may ask for `/healthz`, and a bucket charges for each look.
 const LIFETIME: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -28,7 +28,8 @@ impl Service {
     pub(super) fn check_store(&self) -> Result<(), Failure> {
         self.store.check_settings().map_err(Failure::StoreUnreachable)?;
         let mut last = self.health.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if last.ended.is_none_or(|ended| ended.elapsed() >= LIFETIME) {
+        last.has_seen_builds |= self.store.has_given_build();
+        if !self.store.is_remote() || last.ended.is_none_or(|ended| ended.elapsed() >= LIFETIME) {
             last.error = match self.store.must_have_builds() {
                 Ok(()) => {
                     last.has_seen_builds = true;

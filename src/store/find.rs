@@ -74,6 +74,33 @@ impl Store {
         Ok(all)
     }
 
+    /// The builds that a name with a timestamp, or a debug id, leads to. A miss costs no scan.
+    pub(crate) fn find_exactly(
+        &self,
+        name: Option<&str>,
+        timestamp: Option<u32>,
+        id: Option<&DebugId>,
+    ) -> Result<Listing> {
+        let module_folder = name.map(|name| layout::module_folder(&self.root, name));
+        self.for_purpose(Purpose::Listing).exactly(module_folder.as_deref(), timestamp, id)
+    }
+
+    /// The same for an id that may be what Breakpad keeps of a build id. The index has only the whole
+    /// of that, so this lists the names of one module's builds.
+    pub(crate) fn find_by_breakpad_id(&self, name: &str, id: &DebugId) -> Result<Listing> {
+        let module_folder = layout::module_folder(&self.root, name);
+        let mut search = Search::new(self);
+        search.follow(id)?;
+        let mut folders = vec![module_folder.join(layout::id_key(id))];
+        if id.may_be_elf_module_id() {
+            let has_id = |folder: &PathBuf| layout::id_of(folder).is_some_and(|whole| whole.elf_module_id() == *id);
+            folders.extend(self.entries(&module_folder)?.into_iter().filter(has_id));
+        }
+        search.read(folders)?;
+        search.follow_ids_found()?;
+        Ok(search.finish())
+    }
+
     /// The builds of any module that have this timestamp, for a hint that a file was renamed. A bucket
     /// gives none, since that would take a request for each module.
     pub(crate) fn find_by_timestamp(&self, timestamp: u32) -> Result<Listing> {

@@ -60,6 +60,11 @@ pub(super) fn id_key(id: &DebugId) -> String {
     format!("id-{}", safe_name(id.as_str()))
 }
 
+/// The id that a build's folder is named after, or the start of a very long one.
+pub(super) fn id_of(build_folder: &Path) -> Option<DebugId> {
+    files::name_of(build_folder).strip_prefix("id-")?.split('~').next().map(DebugId::from_hex)
+}
+
 /// Names the folder for one build, by what a crash report is most likely to give.
 fn build_key(identity: &Identity) -> String {
     if let Some(timestamp) = identity.timestamp {

@@ -97,6 +97,10 @@ impl Store {
         self.backend.is_remote()
     }
 
+    pub(crate) fn has_given_build(&self) -> bool {
+        self.has_given_build.load(Ordering::Relaxed)
+    }
+
     /// Whether anything was ever archived here.
     pub(crate) fn exists(&self) -> bool {
         self.entries(&self.root).is_ok_and(|paths| paths.iter().any(|path| path.ends_with(layout::BUILDS)))
@@ -105,7 +109,7 @@ impl Store {
     /// An empty folder is a store that has no builds yet. So is one whose first writer got no further than the index.
     pub(crate) fn must_exist(&self) -> Result<()> {
         self.check_settings()?;
-        if self.has_given_build.load(Ordering::Relaxed) {
+        if self.has_given_build() {
             return Ok(());
         }
         let paths = self.entries(&self.root)?;

@@ -32,6 +32,7 @@ mod retention;
 mod scoring;
 mod serve;
 mod serve_browse;
+mod serve_debuggers;
 mod serve_store;
 mod settings;
 mod shipped;

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use crate::common::{Sandbox, pe};
 
 /// Appends a certificate table, as the PE specification lays it out.
-fn sign(image: &mut Vec<u8>) {
+pub fn sign(image: &mut Vec<u8>) {
     let entry = [u32::try_from(image.len()).unwrap().to_le_bytes(), 16_u32.to_le_bytes()].concat();
     pe::set(image, pe::DIRECTORIES + 4 * 8, &entry);
     image.extend([16, 0, 0, 0, 0, 2, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
 }
 
 /// The files under `folder` whose names end so, the least deep first.
-fn ending_in(demo: &Sandbox, folder: &str, end: &str) -> Vec<String> {
+pub fn ending_in(demo: &Sandbox, folder: &str, end: &str) -> Vec<String> {
     let mut paths: Vec<PathBuf> = demo.files(folder).into_keys().collect();
     paths.retain(|path| path.to_string_lossy().ends_with(end));
     paths.sort_by_key(|path| path.components().count());

@@ -20,6 +20,7 @@ mod pdbs;
 mod peers;
 mod profiles;
 mod served_page;
+mod served_symbols;
 mod source;
 mod symbols;
 mod tab;

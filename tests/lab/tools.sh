@@ -42,6 +42,13 @@ conda_install() {
     touch "$1/.complete"
 }
 
+# Programs that fetch symbols from a server.
+symbol_clients() {
+    conda_install "$LAB/samply" samply=0.13.1
+    [ -x "$LAB/minidump-stackwalk/bin/minidump-stackwalk" ] ||
+        cargo install --locked --root "$LAB/minidump-stackwalk" minidump-stackwalk@0.27.0
+}
+
 # Real binaries that Visual C++ built. They are other people's, so they stay out of the repository.
 samples() {
     local wheel package folder
