@@ -67,7 +67,8 @@ fn debuginfod_find_gets_each_part_and_never_a_stripped_binary_for_dwarf() {
     let lab = linux_store();
     lab.shell(
         "gcc -shared -fPIC -DNAME=bare plugin.c -Wl,--build-id -o libbare.so
-         postlink archive --store s --originals libbare.so device/liblld.so",
+         strip -g out-of-reach/liblld.so -o liblld.so
+         postlink archive --store s --originals libbare.so liblld.so",
     );
     let server = lab.serve("--store s");
     let find = |part: &str, binary: &str, expected: &str| {
