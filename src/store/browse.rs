@@ -61,6 +61,14 @@ impl Build {
         BuildKey { module: meta.identity.name.clone(), id: database_id(path, &meta.identity) }
     }
 
+    /// Each once, and the one that it last got first.
+    pub fn latest_releases(&self) -> Vec<&str> {
+        let mut records: Vec<_> = self.archive_records().collect();
+        records.sort_by_key(|record| Reverse(record.archived));
+        let mut seen = FxHashSet::default();
+        records.iter().filter_map(|record| record.release.as_deref()).filter(|label| seen.insert(*label)).collect()
+    }
+
     fn has_key(&self, key: &BuildKey) -> bool {
         let mut identities = self.databases.iter().map(|(path, meta)| (path, &meta.identity));
         identities.any(|(path, identity)| identity.name == key.module && database_id(path, identity) == key.id)
@@ -123,7 +131,15 @@ impl Listing {
         };
         let mut builds: Vec<&Build> = self.builds.iter().filter(is_chosen).collect();
         if filter.release.is_none() {
-            builds.sort_by_cached_key(|build| Reverse(build.last_archived()));
+            // Those of one second were archived together, and come by name.
+            builds.sort_by_cached_key(|build| {
+                let archived = build.last_archived();
+                (
+                    Reverse(archived.map(Timestamp::as_second)),
+                    build.meta.identity.name.to_lowercase(),
+                    Reverse(archived),
+                )
+            });
         }
         builds
     }
@@ -162,6 +178,7 @@ mod tests {
             listing.releases_with(words).iter().map(|release| (release.label, release.builds.len())).collect()
         };
         assert_eq!(found(""), [("1.10", 2), ("1.9", 2)]);
+        assert_eq!(Build::sample("a.dll", &[(1, "a"), (3, "b"), (2, "b")]).latest_releases(), ["b", "a"]);
         assert_eq!(found(" 9 "), [("1.9", 2)]);
     }
 

@@ -39,7 +39,7 @@ fn an_empty_store_says_how_to_fill_it() {
     let sandbox = Sandbox::new();
     std::fs::create_dir(sandbox.path("s")).unwrap();
     let server = sandbox.serve("--store s");
-    for path in ["/releases", "/builds", "/functions?q=main"] {
+    for path in ["/", "/releases", "/builds", "/functions?q=main"] {
         page(&server, path).says("no builds yet").says("postlink archive");
     }
 }
@@ -95,11 +95,17 @@ fn pages_hold_every_build_once_and_a_search_says_where_it_stopped() {
 }
 
 #[test]
-fn a_function_leads_to_its_place() {
+fn a_function_leads_to_its_place_and_its_source() {
     let sandbox = Sandbox::demo();
-    sandbox.run("archive --store s --release 1.0 bin").exits(0);
+    // The demo was compiled with its sources in the top folder.
+    sandbox.copy("src", "");
+    let from = format!("--commit {COMMIT} --repository https://gitlab.com/o/r");
+    sandbox.run(&format!("archive --store s --release 1.0 {from} bin")).exits(0);
     let server = sandbox.serve("--store s");
     let found = page(&server, "/functions?q=SHARP&release=1.0").says("1 function").says("filter.c:");
+    let line = 1 + sandbox.text("filter.c").lines().position(|line| line.contains("sharpen(")).unwrap();
+    assert_eq!(link(&found, "https:"), format!("https://gitlab.com/o/r/-/blob/{COMMIT}/filter.c#L{line}"));
+    page(&server, &link(&found, "/place?")).says("sharpen").says("filter.c");
     page(&server, "/functions?q=sharp&module=codec").says("No function");
     page(&server, "/functions?q=sharp&release=2.0").says("No build matches that release");
     page(&server, &format!("/functions?q={}", "a".repeat(2000))).says("too long");

@@ -19,6 +19,7 @@ mod msbuild;
 mod pdbs;
 mod peers;
 mod profiles;
+mod served_browse;
 mod served_page;
 mod served_symbols;
 mod source;

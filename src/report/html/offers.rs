@@ -4,6 +4,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use crate::model::address::{Rva, Va};
+use crate::model::identity::Identity;
 use crate::report::text;
 use crate::report::wording::page;
 use crate::resolve::{Answer, BuildName, Candidate, ChosenBuild, Role, SourceFrame, Unresolved};
@@ -50,13 +51,18 @@ enum Action {
     Open { link: String },
 }
 
-/// Where `/place` shows this again. `None` for a build without an identity, which a later one could be taken for.
 fn place_link(build: &BuildName, rva: Rva, is_return: bool) -> Option<String> {
+    let BuildName { module: name, machine, timestamp, debug_id, .. } = build.clone();
+    link_to_place(&Identity { name, machine, timestamp, debug_id, ..Identity::default() }, rva, is_return)
+}
+
+/// Where `/place` shows this again. `None` for a build without an identity, which a later one could be taken for.
+pub(super) fn link_to_place(build: &Identity, rva: Rva, is_return: bool) -> Option<String> {
     if build.timestamp.is_none() && build.debug_id.is_none() {
         return None;
     }
     let fields = [
-        ("module", Some(build.module.clone())),
+        ("module", Some(build.name.clone())),
         ("machine", build.machine.map(|machine| machine.to_string())),
         ("timestamp", build.timestamp.map(|timestamp| format!("{timestamp:#x}"))),
         ("id", build.debug_id.as_ref().map(ToString::to_string)),

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{build_view, link, served, store_view};
 use crate::model::error::Result;
+use crate::report::html::offers::link_to_place;
 use crate::resolve::{FunctionHit, SearchedBuild};
 use crate::store::{Build, Listing};
 
@@ -34,22 +35,10 @@ pub(crate) enum FunctionResults<'a> {
     },
 }
 
-/// `None` for a build that has neither a timestamp nor a debug id, since no report could name it.
-fn place_link(build: &Build, hit: &FunctionHit) -> Option<String> {
-    let identity = &build.meta.identity;
-    let machine = identity.machine.map(|machine| machine.to_string()).unwrap_or_default();
-    let timestamp = identity.timestamp.map(|timestamp| format!("{timestamp:#x}")).unwrap_or_default();
-    let id = identity.debug_id.as_ref().map_or("", |id| id.as_str());
-    let rva = hit.rva.to_string();
-    let fields =
-        [("module", &*identity.name), ("machine", &machine), ("timestamp", &timestamp), ("id", id), ("rva", &rva)];
-    (!timestamp.is_empty() || !id.is_empty()).then(|| link("/place", &fields))
-}
-
 fn hit_view(build: &Build, hit: &FunctionHit) -> Value {
     json!({
         "function": hit.function,
-        "place": place_link(build, hit),
+        "place": link_to_place(&build.meta.identity, hit.rva, false),
         "rva": hit.rva,
         "size": hit.size,
         "file": hit.file,

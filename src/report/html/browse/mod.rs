@@ -67,7 +67,7 @@ fn build_view(build: &Build) -> Value {
         "timestamp": identity.timestamp.map(|timestamp| format!("{timestamp:#010x}")),
         "debug_id": identity.debug_id,
         "is_third_party": build.meta.third_party,
-        "releases": build.releases().iter().map(|label| release_view(label)).collect::<Vec<_>>(),
+        "releases": build.latest_releases().into_iter().map(release_view).collect::<Vec<_>>(),
         "commit": commit_view(build),
         "archived": build.last_archived().map(time),
         "image_size": identity.image_size,
