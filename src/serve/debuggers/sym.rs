@@ -1,5 +1,7 @@
 //! Breakpad symbol files, which are made from databases and so need no originals.
 
+use std::cmp::Reverse;
+
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -43,7 +45,7 @@ fn by_id(store: &Store, name: &str, id: &DebugId) -> Result<Build, Failure> {
     if builds.iter().any(|build| build.meta.identity.debug_id != builds[0].meta.identity.debug_id) {
         return Err(Miss::SeveralBuilds.into());
     }
-    builds.sort_by(|a, b| b.meta.worth().cmp(&a.meta.worth()));
+    builds.sort_by_key(|build| Reverse(build.meta.worth()));
     Ok(builds.remove(0))
 }
 
