@@ -217,7 +217,7 @@ fn answer_folder(folder: &Path, request: &Request, context: &Context<'_>) -> Fol
 fn print_answers(findings: &Findings, sites: Option<&[resolve::CrashSite]>, format: Format, context: &Context<'_>) {
     let console = context.console;
     match (format, sites) {
-        (Format::Json, _) => console.raw(report::answers_json::answers(findings, sites).as_bytes()),
+        (Format::Json, _) => console.raw(report::answers_json::answers(findings, sites, Default::default()).as_bytes()),
         (Format::Tsv, _) => console.raw(report::tsv::answers(&findings.answers).as_bytes()),
         (_, Some(sites)) if context.verbose => {
             console.print(&format!("{}\n{}", report::text::answers(findings), report::text::sites(sites)));

@@ -61,6 +61,7 @@ impl Serve {
         {
             context.console.warning(error);
         }
+        give_back_freed_memory();
         let is_quiet = context.console.is_quiet();
         let service = Service::new(Setup {
             store: context.store.clone(),
@@ -104,6 +105,18 @@ impl Serve {
             time: self.request_timeout.or(keys.request_timeout).map_or(default.time, time),
             cache_bytes: self.memory_cache.or(keys.memory_cache).map_or(default.cache_bytes, bytes),
         }
+    }
+}
+
+/// glibc gives each thread a heap of its own, and keeps ever larger blocks in them. A server would then
+/// hold the sum of all its threads' peaks.
+#[allow(unsafe_code)]
+fn give_back_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: both calls only set numbers, under the allocator's own lock.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, rayon::current_num_threads().try_into().unwrap_or(1));
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
     }
 }
 

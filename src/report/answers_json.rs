@@ -1,29 +1,34 @@
 //! The JSON of `resolve`.
 
+use std::num::NonZeroUsize;
+
 use serde::Serialize;
 
 use super::json;
-use crate::model::error::Error;
 use crate::resolve::{Answer, CrashSite, Findings, Symbol, UnreadLine};
 
-/// `sites` are there if a folder was resolved.
-pub(crate) fn answers(findings: &Findings, sites: Option<&[CrashSite]>) -> String {
-    answers_and_errors(findings, sites, &[])
+/// What the command says on standard error, and the server has no other place for.
+#[derive(Default, Serialize)]
+pub(crate) struct Remarks {
+    /// Of single files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub of_other_releases: Option<NonZeroUsize>,
 }
 
-/// For the server, which has no other place for the errors of single files.
-pub(crate) fn answers_and_errors(findings: &Findings, sites: Option<&[CrashSite]>, errors: &[Error]) -> String {
+/// `sites` are there if a folder was resolved.
+pub(crate) fn answers(findings: &Findings, sites: Option<&[CrashSite]>, remarks: Remarks) -> String {
     #[derive(Serialize)]
     struct Document<'a> {
         results: &'a [Answer],
         unread: &'a [UnreadLine],
         #[serde(skip_serializing_if = "Option::is_none")]
         sites: Option<&'a [CrashSite]>,
-        #[serde(skip_serializing_if = "Vec::is_empty")]
-        errors: Vec<String>,
+        #[serde(flatten)]
+        remarks: Remarks,
     }
-    let errors = errors.iter().map(ToString::to_string).collect();
-    json(&Document { results: &findings.answers, unread: &findings.unread, sites, errors })
+    json(&Document { results: &findings.answers, unread: &findings.unread, sites, remarks })
 }
 
 /// The fields of each symbol come in alphabetical order.

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
+use crate::model::limits;
+
 /// The default has no bounds.
 #[derive(Default)]
 pub(crate) struct Budget {
@@ -13,7 +15,7 @@ pub(crate) struct Budget {
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds {
     /// Of one crash text, once it is unpacked.
-    pub text_bytes: usize,
+    pub text_bytes: u64,
     /// Answers, the builds that are listed as their candidates, and unread lines.
     pub entries: usize,
     pub deadline: Instant,
@@ -37,8 +39,8 @@ impl Budget {
         }
     }
 
-    pub(super) fn text_bytes(&self) -> usize {
-        self.bounds.map_or(usize::MAX, |bounds| bounds.text_bytes)
+    pub(super) fn text_bytes(&self) -> u64 {
+        self.bounds.map_or(limits::TEXT_BYTES, |bounds| bounds.text_bytes)
     }
 
     pub fn overrun(&self) -> Option<Overrun> {

@@ -32,7 +32,7 @@ impl<K, V> Generation<K, V> {
     /// Short enough that a change is seen within ten seconds, with the time to read it.
     const LIFETIME: Duration = Duration::from_secs(8);
     /// A weight of 1 stands for one build's description, about 2 KB.
-    const MOST_WEIGHT: usize = 10_000;
+    const MOST_WEIGHT: usize = 5000;
 
     fn new(started: Option<Instant>) -> Self {
         Self { started, entries: FxHashMap::default(), weight: 0, heaviest: 0 }
@@ -56,6 +56,10 @@ impl<K: Eq + Hash, V: Clone> Recent<K, V> {
     pub fn get(&self, key: &K, now: Instant) -> Option<V> {
         let generation = lock(&self.generation);
         generation.entries.get(key).filter(|_| generation.is_current(now)).cloned()
+    }
+
+    pub fn clear(&self) {
+        *lock(&self.generation) = Generation::new(None);
     }
 
     pub fn insert(&self, key: K, value: V, now: Instant) {

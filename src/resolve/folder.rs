@@ -133,7 +133,7 @@ impl Request {
         let mut all = FolderAnswers::default();
         for NamedReport { name, contents } in reports {
             let shown = Path::new(if name.is_empty() { "report" } else { &name });
-            let input = Input::from_sent(contents, shown, self.options.encoding);
+            let input = Input::from_sent(contents, shown, self.budget.text_bytes(), self.options.encoding);
             is_several |= matches!(input, Ok(Input::Zip(..)));
             all.append(if is_several {
                 self.answer_file(input, shown, 1)

@@ -52,11 +52,17 @@ impl Input {
         Self::from_outermost(Contents::InMemory(bytes), encoding)
     }
 
-    pub(super) fn from_sent(contents: Contents, name: &Path, encoding: &'static Encoding) -> Result<Self> {
+    pub(super) fn from_sent(
+        contents: Contents,
+        name: &Path,
+        text_bytes: u64,
+        encoding: &'static Encoding,
+    ) -> Result<Self> {
         if is_not_a_report(&contents[..contents.len().min(HEAD_BYTES as usize)], name) {
             return Err(ResolveError::NotAReport.into());
         }
-        Self::from_outermost(contents, encoding)
+        let allowance = Allowance::for_file(contents.len()).with_text_bytes(text_bytes);
+        Self::from_contents(contents, allowance, encoding)
     }
 
     pub(super) fn from_outermost(contents: Contents, encoding: &'static Encoding) -> Result<Self> {
@@ -73,8 +79,8 @@ impl Input {
             Ok(Self::Zip(contents, allowance))
         } else if is_dump(&contents) {
             Ok(Self::Dump(contents))
-        } else if contents.len() as u64 > limits::TEXT_BYTES {
-            Err(FileError::TooLarge { limit: limits::TEXT_BYTES }.into())
+        } else if contents.len() as u64 > allowance.text_bytes() {
+            Err(FileError::TooLarge { limit: allowance.text_bytes() }.into())
         } else {
             Ok(Self::Text(text_of(&contents, encoding)?))
         }

@@ -141,6 +141,11 @@ impl Resolver {
         self.symbols.is_store()
     }
 
+    /// For when what the store seemed to hold cannot be trusted.
+    pub(crate) fn forget_searches(&self) {
+        self.symbols.forget_searches();
+    }
+
     pub(crate) fn has_servers(&self) -> bool {
         self.fetcher.is_some()
     }

@@ -20,7 +20,6 @@ use super::symbol_source::SymbolSource;
 use super::target::Target;
 use super::{Answer, AnswerStatus, Assumption, Findings, Input, Proof, ResolveOptions, Role, UnreadLine, Unresolved};
 use crate::fetch::Fetcher;
-use crate::files::FileError;
 use crate::formats::crash::{self, AddressKind, ModuleQuery, Process, Report, ReportFrame, ReportKind};
 use crate::formats::listing::ListedFunction;
 use crate::model::address::{Rva, Va};
@@ -90,9 +89,6 @@ impl Request {
     pub(super) fn answer_unnamed(&self, input: &Input, name: &Path) -> Result<Findings> {
         let findings = match input {
             _ if self.overrun().is_some() => return Ok(Findings::default()),
-            Input::Text(text) if text.len() > self.budget.text_bytes() => {
-                return Err(FileError::TooLarge { limit: self.budget.text_bytes() as u64 }).in_file(name);
-            }
             Input::Query(query) => return Ok(self.answer_report(query, &Process::default()).into()),
             Input::Text(text) => self.answer_text(text),
             Input::Dump(bytes) => self.answer_dump_with_blame(bytes).in_file(name)?.into(),

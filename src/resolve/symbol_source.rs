@@ -1,12 +1,12 @@
 //! Finds builds and opens their databases: in the store, or among the modules given with `--in`.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use super::Searched;
 use super::build::{CachedBuild, Candidates, Origin, Sighting};
-use super::cache::{Limits, OpenFiles, Recent};
+use super::cache::{Limits, OpenFiles, Recent, lock};
 use super::choose::NameMatch;
 use super::excerpt::SourceTree;
 use crate::formats::crash::ModuleQuery;
@@ -18,6 +18,8 @@ use crate::symdb::Database;
 
 /// Mapped files take address space, which a 32-bit process is short of.
 const OPEN_DATABASES: Limits = Limits { bytes: if usize::BITS > 32 { 8 << 30 } else { 1 << 30 }, mappings: 1024 };
+/// What an open database takes beside its file: its decoding tables, and the rest of its last page.
+const OPEN_DATABASE_BYTES: u64 = 32 << 10;
 
 pub(super) struct SymbolSource {
     catalog: Catalog,
@@ -26,6 +28,9 @@ pub(super) struct SymbolSource {
     databases: OpenFiles<Arc<Database>>,
     failures: Recent<PathBuf, Error>,
     source_trees: Recent<Vec<PathBuf>, Arc<SourceTree>>,
+    /// Has a server's requests wait for one list of a module's builds, where each would read its own.
+    /// Other callers may be rayon's threads, which could wait for themselves.
+    listing_turn: Option<Mutex<()>>,
 }
 
 enum Catalog {
@@ -49,12 +54,16 @@ impl Search {
     fn for_all_builds_of(name: Option<String>) -> Self {
         Self { name, names: NameMatch::Exact, timestamp: None, debug_id: None, release: None, is_sample: false }
     }
+
+    fn is_for_all_builds(&self) -> bool {
+        *self == Self::for_all_builds_of(self.name.clone())
+    }
 }
 
 impl SymbolSource {
     fn new(catalog: Catalog, searched: Searched) -> Self {
         let databases = OpenFiles::new(OPEN_DATABASES);
-        Self { catalog, searched, databases, failures: Recent::new(), source_trees: Recent::new() }
+        Self { catalog, searched, databases, failures: Recent::new(), source_trees: Recent::new(), listing_turn: None }
     }
 
     pub fn for_other_people(&self, cache_bytes: u64) -> Self {
@@ -63,7 +72,13 @@ impl SymbolSource {
             Catalog::Given(all) => Catalog::Given(all.clone()),
         };
         let databases = OpenFiles::new(Limits { bytes: cache_bytes, ..OPEN_DATABASES });
-        Self { databases, ..Self::new(catalog, Searched::Server) }
+        Self { databases, listing_turn: Some(Mutex::new(())), ..Self::new(catalog, Searched::Server) }
+    }
+
+    pub fn forget_searches(&self) {
+        if let Catalog::Store { searches, .. } = &self.catalog {
+            searches.clear();
+        }
     }
 
     pub fn is_store(&self) -> bool {
@@ -140,6 +155,10 @@ impl SymbolSource {
         if let Some(candidates) = searches.get(&search, Instant::now()) {
             return Ok(candidates);
         }
+        let turn = self.listing_turn.as_ref().filter(|_| search.is_for_all_builds()).map(lock);
+        if let Some(candidates) = turn.as_ref().and_then(|_| searches.get(&search, Instant::now())) {
+            return Ok(candidates);
+        }
         let Some(listing) = find_by_shortcut(store, &search)? else {
             // Every build that is missing leads here, so they all share one list of the module's builds.
             let all = self.search(Search::for_all_builds_of(search.name.clone()))?;
@@ -178,7 +197,11 @@ impl SymbolSource {
         };
         let opened = opened.map(Arc::new);
         match &opened {
-            Ok(database) => self.databases.insert(path.as_os_str(), database.clone(), database.bytes().len() as u64),
+            Ok(database) => self.databases.insert(
+                path.as_os_str(),
+                database.clone(),
+                database.bytes().len() as u64 + OPEN_DATABASE_BYTES,
+            ),
             Err(_) if self.is_in_outage() => {}
             Err(error) => self.failures.insert(path.to_owned(), error.clone(), Instant::now()),
         }
@@ -212,9 +235,7 @@ fn find_by_shortcut(store: &Store, search: &Search) -> Result<Option<Listing>> {
         (_, Some(name), _) if search.is_sample => store.find_some(name),
         (NameMatch::Respelt, Some(spelt), timestamp) => store.find_respelt(spelt, timestamp, release).map(Some),
         (NameMatch::Renamed, _, Some(timestamp)) => store.find_by_timestamp(timestamp).map(Some),
-        (_, name, _) if *search == Search::for_all_builds_of(search.name.clone()) => {
-            store.find(name, None, None, None).map(Some)
-        }
+        (_, name, _) if search.is_for_all_builds() => store.find(name, None, None, None).map(Some),
         (_, name, timestamp) => store.find_by_shortcut(name, timestamp, search.debug_id.as_ref(), release),
     }
 }

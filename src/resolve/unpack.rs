@@ -14,7 +14,7 @@ use crate::model::error::Result;
 use crate::model::limits;
 
 /// A report of up to this size is unpacked in memory.
-const IN_MEMORY_BYTES: usize = 16 << 20;
+const IN_MEMORY_BYTES: usize = 4 << 20;
 
 /// All of a file.
 pub(crate) enum Contents {
@@ -51,12 +51,26 @@ pub(super) fn is_packed(head: &[u8]) -> bool {
 pub(crate) struct Allowance {
     bytes: u64,
     layers: usize,
+    /// Of any one text.
+    text_bytes: u64,
 }
 
 impl Allowance {
     pub(super) fn for_file(size: usize) -> Self {
         let bytes = (size as u64).saturating_mul(limits::ZIP_RATIO);
-        Self { bytes: bytes.clamp(limits::ZIP_BYTES_AT_ANY_RATIO, limits::PACKAGE_BYTES), layers: limits::PACKED_DEPTH }
+        Self {
+            bytes: bytes.clamp(limits::ZIP_BYTES_AT_ANY_RATIO, limits::PACKAGE_BYTES),
+            layers: limits::PACKED_DEPTH,
+            text_bytes: limits::TEXT_BYTES,
+        }
+    }
+
+    pub(super) fn with_text_bytes(self, text_bytes: u64) -> Self {
+        Self { text_bytes, ..self }
+    }
+
+    pub(super) fn text_bytes(self) -> u64 {
+        self.text_bytes
     }
 
     /// The bytes that the next layer may have.
@@ -66,7 +80,7 @@ impl Allowance {
 
     /// What is left inside a layer that unpacked to `size`.
     pub(super) fn after(self, size: u64) -> Self {
-        Self { bytes: self.bytes.saturating_sub(size), layers: self.layers.saturating_sub(1) }
+        Self { bytes: self.bytes.saturating_sub(size), layers: self.layers.saturating_sub(1), ..self }
     }
 
     /// For a packed file of size `part`, among some of size `whole`.

@@ -46,7 +46,11 @@ fn resolved(service: &Service, uploads: Uploads, parameters: &Parameters) -> Res
         return Ok(Json(answers_json::symbols(&service.find_symbols(pattern, &parameters.options)?)));
     }
     let answered = service.answer(uploads, parameters)?;
-    Ok(Json(answers_json::answers_and_errors(&answered.findings, answered.sites.as_deref(), &answered.errors)))
+    let remarks = answers_json::Remarks {
+        errors: answered.errors.iter().map(ToString::to_string).collect(),
+        of_other_releases: answered.of_other_releases.try_into().ok(),
+    };
+    Ok(Json(answers_json::answers(&answered.findings, answered.sites.as_deref(), remarks)))
 }
 
 /// Which builds are asked for.

@@ -30,6 +30,7 @@ impl Service {
         let mut last = self.health.0.lock().unwrap_or_else(PoisonError::into_inner);
         last.has_seen_builds |= self.store.has_given_build();
         if !self.store.is_remote() || last.ended.is_none_or(|ended| ended.elapsed() >= LIFETIME) {
+            let had_failed = last.error.is_some();
             last.error = match self.store.must_have_builds() {
                 Ok(()) => {
                     last.has_seen_builds = true;
@@ -40,12 +41,16 @@ impl Service {
                 Err(error) => Some(error),
             };
             last.ended = Some(Instant::now());
+            if had_failed || last.error.is_some() {
+                self.resolver.forget_searches();
+            }
         }
         last.error.clone().map_or(Ok(()), |error| Err(Failure::StoreUnreachable(error)))
     }
 }
 
+/// It waits for no other job, so a server that is busy does not pass for one that is down.
 pub(super) async fn healthz(State(service): State<Shared>) -> Result<&'static str, Failure> {
-    service.work(Service::check_store).await?;
+    service.work_in(&service.health_jobs, Service::check_store).await?;
     Ok("ok\n")
 }

@@ -19,6 +19,8 @@ pub(super) struct Answered {
     /// Of the files that could not be read, where others could.
     pub errors: Vec<Error>,
     pub passed_over: Option<PassedOver>,
+    /// How many reports were left out because they are not from the release that was named.
+    pub of_other_releases: usize,
 }
 
 impl Service {
@@ -35,15 +37,19 @@ impl Service {
         if findings.answers.iter().any(may_lack_the_store) {
             self.check_store()?;
         }
-        if is_several {
-            findings.drop_other_releases();
+        let of_other_releases = if is_several { findings.drop_other_releases() } else { 0 };
+        if let (true, Some(label)) = (findings.answers.is_empty(), &parameters.options.release) {
+            return Err(no_report_from(label));
         }
         if let Some(label) = &parameters.new_in {
+            if !findings.has_report_of(label) {
+                return Err(no_report_from(label));
+            }
             findings.keep_new_in(label);
         }
         findings.hide_local_paths();
         let sites = (is_several || parameters.new_in.is_some()).then(|| resolve::group(&findings.answers));
-        Ok(Answered { findings, sites, errors: found.errors, passed_over: found.passed_over })
+        Ok(Answered { findings, sites, errors: found.errors, passed_over: found.passed_over, of_other_releases })
     }
 
     /// The functions whose names fit `pattern`. It blocks.
@@ -73,9 +79,14 @@ impl Service {
 
     fn request(&self, options: &ResolveOptions) -> Request {
         let deadline = Instant::now() + self.limits.time;
-        let bounds = Bounds { text_bytes: limits::TEXT_BYTES, entries: limits::ANSWER_ENTRIES, deadline };
+        let bounds = Bounds { text_bytes: limits::TEXT_BYTES as u64, entries: limits::ANSWER_ENTRIES, deadline };
         self.resolver.request(options.clone()).within(Budget::new(bounds))
     }
+}
+
+/// An empty answer would read as "no crashes".
+fn no_report_from(label: &str) -> Failure {
+    Failure::BadRequest(format!("none of these reports is from release {label}"))
 }
 
 /// Whether a store that cannot be read would give this answer.

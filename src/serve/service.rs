@@ -47,6 +47,7 @@ pub(crate) struct Service {
     pub(super) requests: Semaphore,
     pub(super) downloads: Arc<Semaphore>,
     jobs: Arc<Semaphore>,
+    pub(super) health_jobs: Arc<Semaphore>,
 }
 
 impl Service {
@@ -62,6 +63,7 @@ impl Service {
             health: Health::default(),
             requests: Semaphore::new(limits.requests),
             downloads: Arc::new(Semaphore::new(limits::DOWNLOADS)),
+            health_jobs: Arc::new(Semaphore::new(1)),
             jobs: Arc::new(Semaphore::new(JOBS_PER_THREAD * rayon::current_num_threads())),
         }
     }
@@ -72,9 +74,17 @@ impl Service {
         self: &Arc<Self>,
         job: impl FnOnce(&Self) -> Result<T, Failure> + Send + 'static,
     ) -> Result<T, Failure> {
+        self.work_in(&self.jobs, job).await
+    }
+
+    pub(super) async fn work_in<T: Send + 'static>(
+        self: &Arc<Self>,
+        places: &Arc<Semaphore>,
+        job: impl FnOnce(&Self) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
         let service = self.clone();
         let in_turn = async {
-            let place = self.jobs.clone().acquire_owned().await.map_err(|_| Failure::Busy)?;
+            let place = places.clone().acquire_owned().await.map_err(|_| Failure::Busy)?;
             let running = tokio::task::spawn_blocking(move || {
                 let _place = place;
                 job(&service)

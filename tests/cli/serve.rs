@@ -85,6 +85,19 @@ fn what_is_no_report_is_the_senders_fault() {
 }
 
 #[test]
+fn reports_of_other_releases_are_never_dropped_in_silence() {
+    let demo = archived_demo();
+    demo.run("archive --store symbols --release 2.0 bin/codec.dll").exits(0);
+    let server = demo.serve("--store symbols");
+    let event = demo.text("crashes/event.txt");
+    let zip = zip_of([("a.txt", event.replace("filter.dll", "codec.dll").into()), ("b.txt", event.into())]);
+    assert_eq!(server.post(&format!("{RESOLVE}?release=2.0"), &zip).json()["of_other_releases"], 1);
+    for mistyped in ["release=1.O", "new-in=1.O"] {
+        server.post(&format!("{RESOLVE}?{mistyped}"), &zip).has_status(400).says("is from release 1.O");
+    }
+}
+
+#[test]
 fn builds_come_in_pages() {
     let demo = archived_demo();
     let server = demo.serve("--store symbols");
@@ -205,7 +218,8 @@ fn a_store_is_empty_then_filled_then_gone() {
     server.post(RESOLVE, "codec.dll+0x1000").has_status(503).says("store cannot be read").never_says("symbols");
 
     std::fs::rename(demo.path("away"), demo.path("symbols")).unwrap();
-    eventually(|| server.get("/healthz").status == 200 && status_of(&server, "filter.dll+0x1060") == "resolved");
+    server.get("/healthz").has_status(200);
+    assert_eq!(status_of(&server, "codec.dll+0x1000"), "resolved");
 }
 
 #[cfg(unix)]

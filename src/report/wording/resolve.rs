@@ -32,7 +32,7 @@ impl Display for ResolveError {
             ),
             Self::NoAddressFound => f.write_str(
                 "no crash address was found in it; \
-                 give the whole message, or an address such as 0x0044a093 or demo.exe+0x4a093",
+                 give the whole message, or an address such as 0x00401a2b or app.exe+0x1a2b",
             ),
             Self::DamagedDump(error) => write!(f, "this minidump is damaged or truncated ({error}); ask for it again"),
             Self::DumpLacksRegisters => {

@@ -54,6 +54,7 @@ fn answer_page(service: &Service, form: &Form, uploads: Uploads) -> Result<Respo
     let (status, view) = match service.answer(uploads, &parameters) {
         Ok(answered) => {
             let mut view = html::answer_view(&answered.findings, &answered.errors);
+            view["of_other_releases"] = answered.of_other_releases.into();
             if let Some(passed_over) = answered.passed_over {
                 view["passed_over"] =
                     json!({ "count": passed_over.count, "first": passed_over.first.to_string_lossy() });
@@ -63,6 +64,7 @@ fn answer_page(service: &Service, form: &Form, uploads: Uploads) -> Result<Respo
         Err(ref failure @ Failure::BadReport(ref error)) => {
             (failure.status(), html::answer_view(&Findings::default(), std::slice::from_ref(error)))
         }
+        Err(Failure::BadRequest(problem)) => return ask_again(problem),
         Err(failure) => return Err(failure),
     };
     Ok((status, with_form(ANSWER, view, form, service)?).into_response())

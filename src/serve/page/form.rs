@@ -89,7 +89,9 @@ impl Form {
         for _ in 0..FIELDS {
             let Some(field) = fields.next_field().await.map_err(broken)? else {
                 if !form.text.trim().is_empty() {
-                    uploads.add("", stream::iter([Ok::<_, Infallible>(Bytes::from(form.text.clone()))])).await?;
+                    // The byte-order mark says that this is UTF-8, whatever the server takes files for.
+                    let text = Bytes::from(format!("\u{feff}{}", form.text));
+                    uploads.add("", stream::iter([Ok::<_, Infallible>(text)])).await?;
                 }
                 return Ok((form, uploads));
             };
