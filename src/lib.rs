@@ -27,6 +27,7 @@ mod bases;
 mod check;
 #[cfg(feature = "cli")]
 mod cli;
+mod diff;
 mod fetch;
 mod files;
 mod formats;
