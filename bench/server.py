@@ -15,7 +15,7 @@ from inputs import DEMO, LARGE, MODULES, POSTLINK, addresses, crowd, output
 
 BUILDS: int = 10_000
 CONNECTIONS: int = 16
-CACHE_MIB: int = 16
+CACHE_MIB: int = 32
 EVENT: str = (DEMO / "crashes/event.txt").read_text()
 
 

@@ -48,11 +48,13 @@ impl<K, V> Generation<K, V> {
     }
 }
 
-impl<K: Eq + Hash, V: Clone> Recent<K, V> {
-    pub fn new() -> Self {
+impl<K, V> Default for Recent<K, V> {
+    fn default() -> Self {
         Self { generation: Mutex::new(Generation::new(None)) }
     }
+}
 
+impl<K: Eq + Hash, V: Clone> Recent<K, V> {
     pub fn get(&self, key: &K, now: Instant) -> Option<V> {
         let generation = lock(&self.generation);
         generation.entries.get(key).filter(|_| generation.is_current(now)).cloned()
@@ -146,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_miss_is_forgotten_within_ten_seconds() {
-        let (recent, start) = (Recent::new(), Instant::now());
+        let (recent, start) = (Recent::default(), Instant::now());
         recent.insert("a.dll", "missing", start);
         assert_eq!(recent.get(&"a.dll", start + Duration::from_secs(7)), Some("missing"));
         assert_eq!(recent.get(&"a.dll", start + Duration::from_secs(8)), None);
@@ -154,7 +156,7 @@ mod tests {
 
     #[test]
     fn what_is_remembered_has_a_bound_that_two_large_lists_fit() {
-        let (recent, now) = (Recent::new(), Instant::now());
+        let (recent, now) = (Recent::default(), Instant::now());
         for key in 0..3 {
             recent.insert_weighing(key, (), 100_000, now);
         }

@@ -34,8 +34,16 @@ pub(super) struct SymbolSource {
 }
 
 enum Catalog {
-    Store { store: Store, searches: Recent<Search, Arc<Candidates>> },
+    Store { store: Store, searches: Box<Searches> },
     Given(Arc<Candidates>),
+}
+
+#[derive(Default)]
+struct Searches {
+    /// They can overlap without end, so each weighs as much as it has found.
+    narrow: Recent<Search, Arc<Candidates>>,
+    /// Together they are no larger than the store's list of builds.
+    whole_modules: Recent<Search, Arc<Candidates>>,
 }
 
 /// The parts of a query that the store finds builds by.
@@ -63,12 +71,19 @@ impl Search {
 impl SymbolSource {
     fn new(catalog: Catalog, searched: Searched) -> Self {
         let databases = OpenFiles::new(OPEN_DATABASES);
-        Self { catalog, searched, databases, failures: Recent::new(), source_trees: Recent::new(), listing_turn: None }
+        Self {
+            catalog,
+            searched,
+            databases,
+            failures: Recent::default(),
+            source_trees: Recent::default(),
+            listing_turn: None,
+        }
     }
 
     pub fn for_other_people(&self, cache_bytes: u64) -> Self {
         let catalog = match &self.catalog {
-            Catalog::Store { store, .. } => Catalog::Store { store: store.clone(), searches: Recent::new() },
+            Catalog::Store { store, .. } => Catalog::Store { store: store.clone(), searches: Box::default() },
             Catalog::Given(all) => Catalog::Given(all.clone()),
         };
         let databases = OpenFiles::new(Limits { bytes: cache_bytes, ..OPEN_DATABASES });
@@ -77,7 +92,8 @@ impl SymbolSource {
 
     pub fn forget_searches(&self) {
         if let Catalog::Store { searches, .. } = &self.catalog {
-            searches.clear();
+            searches.narrow.clear();
+            searches.whole_modules.clear();
         }
     }
 
@@ -95,7 +111,7 @@ impl SymbolSource {
 
     pub fn store(store: Store) -> Self {
         let searched = Searched::Store(store.root().to_owned());
-        Self::new(Catalog::Store { store, searches: Recent::new() }, searched)
+        Self::new(Catalog::Store { store, searches: Box::default() }, searched)
     }
 
     pub fn given(mut modules: Vec<Module>) -> Result<Self> {
@@ -152,10 +168,12 @@ impl SymbolSource {
             Catalog::Given(all) => return Ok(all.clone()),
             Catalog::Store { store, searches } => (store, searches),
         };
+        let is_whole = search.is_for_all_builds();
+        let searches = if is_whole { &searches.whole_modules } else { &searches.narrow };
         if let Some(candidates) = searches.get(&search, Instant::now()) {
             return Ok(candidates);
         }
-        let turn = self.listing_turn.as_ref().filter(|_| search.is_for_all_builds()).map(lock);
+        let turn = self.listing_turn.as_ref().filter(|_| is_whole).map(lock);
         if let Some(candidates) = turn.as_ref().and_then(|_| searches.get(&search, Instant::now())) {
             return Ok(candidates);
         }
@@ -165,7 +183,7 @@ impl SymbolSource {
             searches.insert(search, all.clone(), Instant::now());
             return Ok(all);
         };
-        let weight = 1 + listing.builds.len() + listing.damage.len();
+        let weight = if is_whole { 1 } else { 1 + listing.builds.len() + listing.damage.len() };
         let builds = listing.builds.into_iter().map(stored_build).map(Arc::new).collect();
         let candidates = Arc::new(Candidates { builds, damage: listing.damage });
         if !self.is_in_outage() {

@@ -148,7 +148,7 @@ fn links(database: &StoredDatabase) -> Vec<Link> {
 /// The builds come by name, and then oldest first.
 pub(super) fn merge(mut databases: Vec<StoredDatabase>) -> Vec<Build> {
     databases.sort_by(|a, b| b.meta.worth().cmp(&a.meta.worth()).then_with(|| a.path.cmp(&b.path)));
-    let mut builds: Vec<Build> = Vec::new();
+    let mut builds: Vec<Build> = Vec::with_capacity(databases.len());
     let mut linked_builds: FxHashMap<Link, Vec<usize>> = FxHashMap::default();
     for database in databases {
         let links = links(&database);

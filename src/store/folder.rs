@@ -83,6 +83,11 @@ impl Store {
                 Err(error) => contents.damage.push(error),
             }
         }
+        // Most folders have one of each, and a listing holds every folder's at once.
+        contents.databases.shrink_to_fit();
+        for database in &mut contents.databases {
+            database.records.shrink_to_fit();
+        }
         Ok(contents)
     }
 
