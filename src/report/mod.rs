@@ -1,14 +1,16 @@
-//! Spells results as text, JSON, build-log lines, SARIF, TSV and HTML. Decides nothing, and prints nothing.
+//! Spells results as text, JSON, build-log lines, SARIF, TSV, Markdown and HTML. Decides nothing, and prints nothing.
 
 #[cfg(feature = "cli")]
 pub(crate) mod answers_json;
-#[cfg(feature = "serve")]
-mod answers_markdown;
 #[cfg(feature = "cli")]
 pub(crate) mod html;
 #[cfg(feature = "cli")]
 pub(crate) mod log;
+#[cfg(feature = "cli")]
+pub(crate) mod markdown;
 mod open_findings;
+#[cfg(feature = "cli")]
+mod outline;
 pub(crate) mod safe;
 #[cfg(feature = "cli")]
 pub(crate) mod sarif;

@@ -1,4 +1,4 @@
-//! The JSON API. Its answers are those of `resolve` and `store list`.
+//! The JSON API. Its answers are those of `resolve`, `store list` and `diff`.
 
 use axum::Router;
 use axum::body::Body;
@@ -9,6 +9,7 @@ use axum::routing::{get, post};
 use serde_json::json;
 
 use super::Service;
+use super::compare::ReleasePair;
 use super::failure::Failure;
 use super::parameters::Parameters;
 use super::service::Shared;
@@ -31,7 +32,18 @@ impl IntoResponse for Json {
 }
 
 pub(super) fn routes() -> Router<Shared> {
-    Router::new().route("/api/v1/resolve", post(resolve)).route("/api/v1/builds", get(builds))
+    Router::new()
+        .route("/api/v1/resolve", post(resolve))
+        .route("/api/v1/builds", get(builds))
+        .route("/api/v1/diff", get(diff))
+}
+
+async fn diff(State(service): State<Shared>, Query(pair): Query<ReleasePair>) -> Result<Json, Failure> {
+    let compared = move |service: &Service| match pair.labels() {
+        [Some(old), Some(new)] => Ok(Json(report::json(&service.compare(old, new)?))),
+        _ => Err(Failure::BadRequest("give two release labels, as old and new".to_owned())),
+    };
+    service.work(compared).await
 }
 
 async fn resolve(State(service): State<Shared>, Query(pairs): Pairs, body: Body) -> Result<Json, Failure> {

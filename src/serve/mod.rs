@@ -6,6 +6,7 @@
 
 mod api;
 mod catalog;
+mod compare;
 mod debuggers;
 mod failure;
 mod guard;

@@ -22,7 +22,7 @@ pub(super) fn router(service: Shared) -> Router {
         .fallback(async || Failure::not_found())
         .layer(DefaultBodyLimit::max(FORM_BYTES))
         .layer(middleware::from_fn_with_state(service.clone(), guard::admit))
-        .layer(middleware::from_fn(page::show_failures))
+        .layer(middleware::from_fn_with_state(service.clone(), page::show_failures))
         .layer(middleware::map_response(guard::add_safe_headers))
         .layer(middleware::from_fn_with_state(service.clone(), log::log))
         .with_state(service)

@@ -106,6 +106,11 @@ impl Store {
         self.entries(&self.root).is_ok_and(|paths| paths.iter().any(|path| path.ends_with(layout::BUILDS)))
     }
 
+    /// Whether nothing was archived here, or all of it was removed. It takes one listing.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries(&self.root.join(layout::BUILDS)).is_ok_and(|modules| modules.is_empty())
+    }
+
     /// An empty folder is a store that has no builds yet. So is one whose first writer got no further than the index.
     pub(crate) fn must_exist(&self) -> Result<()> {
         self.check_settings()?;

@@ -7,7 +7,7 @@ use super::crashes::{self, Reader};
 use super::offers::link_of;
 use crate::model::error::Error;
 use crate::report::wording::page;
-use crate::report::{answers_markdown, count, text};
+use crate::report::{count, markdown, text};
 use crate::resolve::{Answer, AnswerStatus, CrashSite, Findings, Role, SourceFrame, group};
 
 /// Of sites, of a list's addresses, of errors and of lines that were not understood.
@@ -77,7 +77,7 @@ fn of_one_report(answers: &[Answer], title: &str, blamed: Option<&Answer>) -> Va
         "is_list": answers[0].role == Role::Address,
         "report": crashes::report(answers, Reader::Visitor),
         "builds": builds(answers),
-        "markdown": answers_markdown::report(title, answers),
+        "markdown": markdown::answers::report(title, answers),
     })
 }
 
@@ -90,7 +90,7 @@ fn of_sites(answers: &[Answer], sites: &[CrashSite]) -> Value {
         "sites": crashes::sites(shown, answers, Reader::Visitor),
         "releases": crashes::releases(sites),
         "left_out": sites.len() - shown.len(),
-        "markdown": answers_markdown::sites(&title, shown),
+        "markdown": markdown::answers::sites(&title, shown),
     })
 }
 

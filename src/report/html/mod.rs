@@ -5,6 +5,7 @@ mod answer;
 #[cfg(feature = "serve")]
 pub(crate) mod browse;
 mod crashes;
+mod diff;
 mod findings;
 mod offers;
 mod picture;
@@ -18,6 +19,7 @@ use serde_json::{Value, json};
 #[cfg(feature = "serve")]
 pub(crate) use answer::answer_view;
 pub(crate) use crashes::crash_page;
+pub(crate) use diff::diff_page;
 
 use super::safe::printable;
 use super::{size, text};
@@ -40,6 +42,7 @@ const SHARED: &[(&str, &str)] = &[
     ("base.html", include_str!("../../../templates/base.html")),
     ("parts.html", include_str!("../../../templates/parts.html")),
     ("crash_parts.html", include_str!("../../../templates/crash_parts.html")),
+    ("diff_parts.html", include_str!("../../../templates/diff_parts.html")),
     ("serve/browse_parts.html", include_str!("../../../templates/serve/browse_parts.html")),
     ("serve/empty.html", include_str!("../../../templates/serve/empty.html")),
     ("serve/ask_parts.html", include_str!("../../../templates/serve/ask_parts.html")),
@@ -68,17 +71,30 @@ fn render(template: &'static str, mut context: Value, now: Timestamp) -> Result<
     fill(template, &context)
 }
 
-/// Fills in a template that extends `serve/layout.html`. The context's field `verbatim` keeps its
-/// control characters, for a text that a form sends back.
+/// A template that extends `serve/layout.html`, and what it shows. The server adds what its frame needs.
 #[cfg(feature = "serve")]
-pub(crate) fn served(template: &'static str, context: &Value) -> Result<String> {
-    let mut shown = context.clone();
-    for (name, value) in shown.as_object_mut().into_iter().flatten() {
-        if name != "verbatim" {
-            make_printable(value);
+pub(crate) struct ServedPage {
+    template: &'static str,
+    context: Value,
+}
+
+/// The context's field `verbatim` keeps its control characters, for a text that a form sends back.
+#[cfg(feature = "serve")]
+pub(crate) fn served(template: &'static str, context: Value) -> ServedPage {
+    ServedPage { template, context }
+}
+
+#[cfg(feature = "serve")]
+impl ServedPage {
+    pub fn render(mut self, can_sign_out: bool) -> Result<String> {
+        for (name, value) in self.context.as_object_mut().into_iter().flatten() {
+            if name != "verbatim" {
+                make_printable(value);
+            }
         }
+        self.context["can_sign_out"] = can_sign_out.into();
+        fill(self.template, &self.context)
     }
-    fill(template, &shown)
 }
 
 /// The engine escapes markup. This takes out what would hide or reorder the text around a name.

@@ -2,6 +2,7 @@
 
 mod answers;
 mod bases;
+mod diff;
 mod process;
 mod step;
 mod store;
@@ -14,6 +15,7 @@ use anstyle::{AnsiColor, Style};
 pub(super) use answers::{and_more, build, exception};
 pub(crate) use answers::{annotated, answers, sites, symbols};
 pub(crate) use bases::bases;
+pub(crate) use diff::diff;
 pub(crate) use step::{step, summary};
 pub(crate) use store::{builds, pruned_originals};
 pub(crate) use vendors::proposal;

@@ -5,6 +5,8 @@
 
 mod bases;
 mod check;
+#[cfg(feature = "cli")]
+pub(super) mod diff;
 mod fetch;
 mod gdb;
 mod mismatch;

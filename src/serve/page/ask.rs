@@ -18,16 +18,15 @@ pub(super) const ANSWER: &str = include_str!("../../../templates/serve/answer.ht
 
 fn with_form(template: &'static str, mut view: Value, form: &Form, service: &Service) -> Result<Html<String>, Failure> {
     view["section"] = "/".into();
-    view["can_sign_out"] = service.token().is_some().into();
     view["form"] = json!(form);
     view["verbatim"] = form.text.as_str().into();
-    Ok(Html(html::served(template, &view)?))
+    service.show(html::served(template, view))
 }
 
 pub(super) async fn home(State(service): State<Shared>) -> Result<Html<String>, Failure> {
     let page = |service: &Service| {
         service.check_store()?;
-        let is_empty = service.resolver.uses_store() && !service.store.exists();
+        let is_empty = service.resolver.uses_store() && service.store.is_empty();
         with_form(ASK, json!({ "is_empty": is_empty }), &Form::blank(service), service)
     };
     service.work(page).await

@@ -1,7 +1,7 @@
 //! Turns a failure into a page, where a person asked.
 
 use axum::body::Body;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::{HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -11,6 +11,7 @@ use super::sign_in;
 use crate::report::wording::page::input_error;
 use crate::report::{self, html};
 use crate::serve::failure::Failure;
+use crate::serve::service::Shared;
 
 /// The first parts of the paths that programs ask for. Some of those accept HTML too.
 const FOR_PROGRAMS: [&str; 4] = ["api", "buildid", "healthz", "symbols"];
@@ -44,10 +45,11 @@ fn words(failure: &Failure) -> (&'static str, String) {
     }
 }
 
-pub(in crate::serve) async fn show_failures(request: Request, next: Next) -> Response {
+pub(in crate::serve) async fn show_failures(State(service): State<Shared>, request: Request, next: Next) -> Response {
     if !is_from_person(&request) {
         return next.run(request).await;
     }
+    let is_signed_in = service.token().is_some_and(|token| token.is_shown_by(request.headers()));
     let wanted = request.uri().path_and_query().filter(|_| request.method() == Method::GET).cloned();
     let mut response = next.run(request).await;
     let (title, advice) = match response.extensions().get() {
@@ -58,7 +60,7 @@ pub(in crate::serve) async fn show_failures(request: Request, next: Next) -> Res
         Some(failure) => words(failure),
     };
     let view = json!({ "title": title, "advice": advice, "status": response.status().as_u16() });
-    if let Ok(page) = html::served(include_str!("../../../templates/serve/failure.html"), &view) {
+    if let Ok(page) = html::served(include_str!("../../../templates/serve/failure.html"), view).render(is_signed_in) {
         response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
         response.headers_mut().remove(header::CONTENT_LENGTH);
         *response.body_mut() = Body::from(page);

@@ -10,13 +10,24 @@ mod sign_in;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::header;
+use axum::response::Html;
 use axum::routing::{get, post};
 
 pub(super) use failures::show_failures;
 
+use super::Service;
+use super::failure::Failure;
 use super::service::Shared;
+use crate::report::html::ServedPage;
 
 const SCRIPT: &str = include_str!("../../../templates/serve/page.js");
+
+impl Service {
+    /// For a visitor whom the guard has let in.
+    fn show(&self, page: ServedPage) -> Result<Html<String>, Failure> {
+        Ok(Html(page.render(self.token().is_some())?))
+    }
+}
 
 pub(super) fn routes() -> Router<Shared> {
     Router::new()

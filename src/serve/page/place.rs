@@ -63,5 +63,5 @@ fn page(service: &Service, frame: ReportFrame, machine: Option<Machine>) -> Resu
         service.check_store()?;
     }
     findings.hide_local_paths();
-    Ok(Html(html::served(ANSWER, &html::answer_view(&findings, &[]))?))
+    service.show(html::served(ANSWER, html::answer_view(&findings, &[])))
 }

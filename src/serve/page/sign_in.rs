@@ -36,7 +36,7 @@ fn on_this_server(next: &str) -> &str {
 
 fn page(next: &str, is_wrong: bool) -> Result<Html<String>, Failure> {
     let view = json!({ "next": on_this_server(next), "is_wrong": is_wrong });
-    Ok(Html(html::served(include_str!("../../../templates/serve/sign_in.html"), &view)?))
+    Ok(Html(html::served(include_str!("../../../templates/serve/sign_in.html"), view).render(false)?))
 }
 
 /// It is `Lax`, so that a link in a ticket opens without signing in again.

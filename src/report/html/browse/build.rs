@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 
 use serde_json::{Value, json};
 
-use super::{build_view, link, release_view, served, time};
+use super::{ServedPage, build_view, link, release_view, served, time};
 use crate::formats::link::Options;
-use crate::model::error::Result;
 use crate::model::link_facts::{LineCoverage, Toolchain};
 use crate::model::original::OriginalKind;
 use crate::store::{Build, Originals};
@@ -105,7 +104,7 @@ fn history(build: &Build) -> Vec<Value> {
 }
 
 /// `originals` is `None` if the store could not say what is kept.
-pub(crate) fn build_page(build: &Build, originals: Option<&Originals>) -> Result<String> {
+pub(crate) fn build_page(build: &Build, originals: Option<&Originals>) -> ServedPage {
     let (summary, key) = (build.summary(), build.key());
     let context = json!({
         "build": build_view(build),
@@ -123,5 +122,5 @@ pub(crate) fn build_page(build: &Build, originals: Option<&Originals>) -> Result
         "history": history(build),
         "record_count": build.records.len(),
     });
-    served(include_str!("../../../../templates/serve/build.html"), &context)
+    served(include_str!("../../../../templates/serve/build.html"), context)
 }

@@ -3,8 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{build_view, link, served, store_view};
-use crate::model::error::Result;
+use super::{ServedPage, build_view, link, served, store_view};
 use crate::report::html::offers::link_to_place;
 use crate::resolve::{FunctionHit, SearchedBuild};
 use crate::store::{Build, Listing};
@@ -80,7 +79,7 @@ pub(crate) fn functions_page(
     query: &FunctionQuery,
     chosen: &[&Build],
     results: &FunctionResults<'_>,
-) -> Result<String> {
+) -> ServedPage {
     let search = match results {
         FunctionResults::Searched { skipped, searched } => Some(search_view(query, *skipped, searched, chosen.len())),
         FunctionResults::NotAsked | FunctionResults::InvalidPattern => None,
@@ -99,5 +98,5 @@ pub(crate) fn functions_page(
         "is_invalid": matches!(results, FunctionResults::InvalidPattern),
         "search": search,
     });
-    served(include_str!("../../../../templates/serve/functions.html"), &context)
+    served(include_str!("../../../../templates/serve/functions.html"), context)
 }

@@ -1,10 +1,11 @@
 //! The lists of releases and of builds, a page at a time.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{build_view, link, release_view, served, store_view, time};
-use crate::model::error::Result;
+use super::{ServedPage, build_view, link, release_view, served, store_view, time};
 use crate::store::{Build, Listing, Release};
 
 const ROWS_IN_A_PAGE: usize = 50;
@@ -42,10 +43,11 @@ fn page_of<'a, T>(rows: &'a [T], path: &str, query: &ListQuery) -> (&'a [T], Val
     (rows.chunks(ROWS_IN_A_PAGE).nth(number - 1).unwrap_or_default(), pager)
 }
 
-fn release_row(release: &Release<'_>) -> Value {
+fn release_row(release: &Release<'_>, before: Option<&str>) -> Value {
     let modules = release.modules();
     json!({
         "release": release_view(release.label),
+        "compare": before.map(|before| link("/diff", &[("old", before), ("new", release.label)])),
         "archived": time(release.archived),
         "builds": release.builds.len(),
         "modules": modules.iter().take(MODULES_NAMED).collect::<Vec<_>>(),
@@ -54,20 +56,22 @@ fn release_row(release: &Release<'_>) -> Value {
     })
 }
 
-pub(crate) fn releases_page(listing: &Listing, releases: &[Release<'_>], query: &ListQuery) -> Result<String> {
+pub(crate) fn releases_page(listing: &Listing, releases: &[Release<'_>], query: &ListQuery) -> ServedPage {
     let (shown, pager) = page_of(releases, "/releases", query);
+    let all = listing.releases_with("");
+    let before: HashMap<&str, &str> = all.windows(2).map(|pair| (pair[0].label, pair[1].label)).collect();
     let has_no_label = |build: &&Build| build.archive_records().all(|record| record.release.is_none());
     let context = json!({
         "store": store_view(listing),
         "q": query.q,
-        "rows": shown.iter().map(release_row).collect::<Vec<_>>(),
+        "rows": shown.iter().map(|release| release_row(release, before.get(release.label).copied())).collect::<Vec<_>>(),
         "pager": pager,
         "unlabelled": listing.builds.iter().filter(has_no_label).count(),
     });
-    served(include_str!("../../../../templates/serve/releases.html"), &context)
+    served(include_str!("../../../../templates/serve/releases.html"), context)
 }
 
-pub(crate) fn builds_page(listing: &Listing, builds: &[&Build], query: &ListQuery) -> Result<String> {
+pub(crate) fn builds_page(listing: &Listing, builds: &[&Build], query: &ListQuery) -> ServedPage {
     let (shown, pager) = page_of(builds, "/builds", query);
     let context = json!({
         "store": store_view(listing),
@@ -78,5 +82,5 @@ pub(crate) fn builds_page(listing: &Listing, builds: &[&Build], query: &ListQuer
         "pager": pager,
         "functions_link": link("/functions", &[("release", &query.release), ("module", &query.module)]),
     });
-    served(include_str!("../../../../templates/serve/builds.html"), &context)
+    served(include_str!("../../../../templates/serve/builds.html"), context)
 }

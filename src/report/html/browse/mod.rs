@@ -3,6 +3,7 @@
 //! No error's text goes into them, because it may name a path of the server's.
 
 mod build;
+mod diff;
 mod functions;
 mod lists;
 
@@ -10,11 +11,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 pub(crate) use build::build_page;
+pub(crate) use diff::diff_page;
 pub(crate) use functions::{FunctionQuery, FunctionResults, functions_page};
 pub(crate) use lists::{ListQuery, builds_page, releases_page};
 
-use super::served;
-use crate::model::error::Result;
+use super::{ServedPage, served};
 use crate::repository;
 use crate::store::{Build, Listing};
 
@@ -23,10 +24,10 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 const SHORT_COMMIT: usize = 10;
 
 /// `scheme` and `host` are the server's as the visitor knows them.
-pub(crate) fn help_page(scheme: &str, host: &str, needs_token: bool) -> Result<String> {
+pub(crate) fn help_page(scheme: &str, host: &str, needs_token: bool) -> ServedPage {
     let address = format!("{scheme}://{host}");
     let context = json!({ "address": address, "scheme": scheme, "host": host, "needs_token": needs_token });
-    served(include_str!("../../../../templates/serve/help.html"), &context)
+    served(include_str!("../../../../templates/serve/help.html"), context)
 }
 
 /// Parameters without a value are left out.

@@ -1,7 +1,6 @@
 //! Chooses the builds in which a function is sought, and searches as many as one request may.
 
 use axum::extract::{Query, State};
-use axum::response::Html;
 
 use super::{Page, given};
 use crate::report::html::browse::{self, FunctionQuery, FunctionResults};
@@ -16,9 +15,9 @@ pub(super) async fn functions(State(service): State<Shared>, Query(query): Query
     let page = service.work(move |service| {
         let catalog = service.catalog()?;
         let chosen = chosen_builds(&catalog, &query);
-        Ok(browse::functions_page(&catalog, &query, &chosen, &search(service, &chosen, &query))?)
+        service.show(browse::functions_page(&catalog, &query, &chosen, &search(service, &chosen, &query)))
     });
-    page.await.map(Html)
+    page.await
 }
 
 fn chosen_builds<'a>(catalog: &'a Listing, query: &FunctionQuery) -> Vec<&'a Build> {

@@ -2,14 +2,13 @@
 
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::response::Html;
 
 use super::Page;
 use crate::report::html::browse;
 use crate::serve::service::Shared;
 
 pub(super) async fn help(State(service): State<Shared>, headers: HeaderMap) -> Page {
-    Ok(Html(browse::help_page(scheme(&headers), host(&headers), service.token().is_some())?))
+    service.show(browse::help_page(scheme(&headers), host(&headers), service.token().is_some()))
 }
 
 /// Each proxy on the way may add a value. The first is the visitor's.

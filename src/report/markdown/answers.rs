@@ -2,23 +2,13 @@
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-use super::safe::printable;
-use super::text;
-use super::wording::page;
+use super::{cell, code, fence};
+use crate::report::safe::printable;
+use crate::report::wording::page;
+use crate::report::{count, text};
 use crate::resolve::{Answer, CrashSite, Role, Shown, SourceFrame, collapsed};
 
 const ENDS_A_LINK: &AsciiSet = &CONTROLS.add(b' ').add(b'<').add(b'>').add(b'(').add(b')').add(b'\\');
-
-/// One more backtick than any run of them in `text`, and at least `least`.
-fn fence(text: &str, least: usize) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(least.max(longest + 1))
-}
-
-fn code(text: &str) -> String {
-    let (fence, space) = (fence(text, 1), if text.contains('`') { " " } else { "" });
-    format!("{fence}{space}{}{space}{fence}", printable(text))
-}
 
 fn prose(text: &str) -> String {
     let mut escaped = String::new();
@@ -29,10 +19,6 @@ fn prose(text: &str) -> String {
         escaped.push(c);
     }
     escaped
-}
-
-fn cell(text: &str) -> String {
-    code(text).replace('|', "\\|")
 }
 
 fn place(frame: &SourceFrame) -> Option<String> {
@@ -68,7 +54,7 @@ fn frame_lines(answer: &Answer) -> Vec<String> {
         lines.extend(answer.reason.iter().map(|reason| format!("    {}", page::reason(&reason.0))));
     }
     if !answer.aliases.is_empty() {
-        lines.push(format!("    the same code has {}", super::count(answer.aliases.len(), "other name")));
+        lines.push(format!("    the same code has {}", count(answer.aliases.len(), "other name")));
     }
     lines
 }
@@ -81,7 +67,7 @@ fn stacks(answers: &[Answer]) -> String {
             match shown {
                 Shown::Frame(answer) => lines.extend(frame_lines(answer)),
                 Shown::Repeat { frames, more_times } => {
-                    lines.push(format!("({} repeated {more_times} more times)", super::count(frames, "frame")));
+                    lines.push(format!("({} repeated {more_times} more times)", count(frames, "frame")));
                 }
             }
         }
