@@ -1,5 +1,5 @@
 #!/bin/bash
-# bench/run.sh [speed [PART...] | stacks | bucket | server | agreement [BINARY...]]: measures postlink beside its peers.
+# bench/run.sh [speed [PART...] | stacks | diff | bucket | server | agreement [BINARY...]]: measures postlink beside its peers.
 # The workloads are other people's binaries, so they stay in the cache.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -15,6 +15,9 @@ wine_prefix
 for package in python=3.12.14 libzlib=1.3.1 openssl=4.0.2 rust=1.93.1; do
     conda_install "$LAB/workloads/${package%=*}" "$package" win-64
 done
+for version in 3.5.7 3.6.1; do
+    conda_install "$LAB/workloads/openssl-$version" "openssl=$version" win-64
+done
 
 [ -x "$LAB/dump_syms/bin/dump_syms" ] || cargo install --locked --root "$LAB/dump_syms" dump_syms@2.3.9
 symbol_clients
@@ -26,5 +29,5 @@ if [ "${1:-bucket}" = bucket ]; then
     (start_s3 && python bench/bucket.py && echo)
     [ $# = 0 ] || exit 0
 fi
-[ $# -gt 0 ] || { python bench/speed.py && python bench/stacks.py && echo && python bench/server.py && echo && set -- agreement; }
+[ $# -gt 0 ] || { python bench/speed.py && python bench/stacks.py && python bench/diff.py && echo && python bench/server.py && echo && set -- agreement; }
 python "bench/$1.py" "${@:2}"

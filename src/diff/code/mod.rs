@@ -3,6 +3,14 @@
 //! Each byte of code belongs to one function, or to none. So each of `functions`, `files` and `folders`
 //! adds up, with `unattributed`, to the change in `code`.
 
+mod functions;
+mod matching;
+mod paths;
+mod spelling;
+mod sums;
+#[cfg(test)]
+mod tests;
+
 use serde::{Serialize, Serializer};
 
 use crate::model::error::Result;
@@ -39,7 +47,7 @@ pub(crate) struct FunctionChange {
     pub function: String,
     /// Spelt as in `files`.
     pub file: Option<String>,
-    /// `None` where the side has no such function.
+    /// `None` where the side has no such function, and 0 where it is folded into another.
     pub old_size: Option<u32>,
     pub new_size: Option<u32>,
 }
@@ -70,6 +78,12 @@ pub(super) fn fields_or_nulls<S: Serializer>(code: &Option<CodeChange>, serializ
     }
 }
 
-pub(crate) fn compare(_old: &Database, _new: &Database) -> Result<CodeChange> {
-    Ok(CodeChange::default())
+pub(crate) fn compare(old: &Database, new: &Database) -> Result<CodeChange> {
+    let (old, new) = rayon::join(|| functions::read(old), || functions::read(new));
+    let (mut old, mut new) = (old?, new?);
+    let files = paths::unite(&old.paths, &new.paths);
+    old.renumber_files(&files.of_old);
+    new.renumber_files(&files.of_new);
+    let pairs = matching::pair(&old, &new);
+    Ok(sums::add_up(&pairs, Sizes { old_size: old.size, new_size: new.size }, &files.paths))
 }
