@@ -24,6 +24,11 @@ pub(super) fn database_from_before_stripping(module: &Module, store: &Store) -> 
     // Two links may have the same code and other line numbers.
     let [unstripped] = &builds[..] else { return Ok(None) };
     let database = store.database(unstripped.best_database())?;
-    let meta = Meta { identity: module.identity()?, stripped_hash: None, ..database.meta.clone() };
+    let meta = Meta {
+        identity: module.identity()?,
+        image: module.image_facts(),
+        stripped_hash: None,
+        ..database.meta.clone()
+    };
     Ok(Some(database.with_meta(&meta)?))
 }

@@ -22,6 +22,7 @@ pub(super) enum Format {
     Github,
     Sarif,
     Tsv,
+    Markdown,
 }
 
 #[derive(Args, Clone)]
@@ -44,7 +45,7 @@ pub(super) struct Global {
     /// The settings [default: the nearest postlink.toml]
     #[arg(long, global = true, env = "POSTLINK_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// msbuild, github and sarif are for findings, and tsv for resolve
+    /// msbuild, github and sarif are for findings, tsv for resolve, and markdown for diff
     #[arg(long, global = true, env = "POSTLINK_FORMAT", ignore_case = true, default_value = "text")]
     format: Format,
     /// Of text without a byte-order mark and of source paths, such as gbk or windows-1252 [default: utf-8]

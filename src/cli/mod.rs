@@ -4,6 +4,7 @@ mod bases;
 mod cargo;
 mod console;
 mod context;
+mod diff;
 mod error;
 mod explain;
 mod fetching;
@@ -61,6 +62,8 @@ enum Command {
     Archive(step::Archive),
     /// Turn an address, a crash report or a minidump into function, file and line
     Resolve(resolve::Resolve),
+    /// Show what changed between two releases, folders, packages or binaries
+    Diff(diff::Diff),
     /// Serve the store: a page, an API, and symbols for debuggers
     #[cfg(feature = "serve")]
     Serve(serve::Serve),
@@ -94,6 +97,7 @@ fn dispatch(Arguments { command, global }: Arguments, console: &Console) -> Resu
             settings.lifetime = crate::storage::Lifetime::Server;
             command.run(&Context::new(&global, console, settings)?)
         }
+        Command::Diff(command) => command.run(&context()?),
         Command::Store(command) => command.run(&context()?),
         Command::Gdb(command) => command.run(&context()?),
         Command::SourceLink(command) => command.run(&context()?),

@@ -26,6 +26,6 @@ pub(super) fn write_crashes(path: &Path, findings: &Findings, errors: &[Error]) 
     save(path, &report::html::crash_page(findings, &sites, errors, jiff::Timestamp::now())?)
 }
 
-fn save(path: &Path, page: &str) -> Result<()> {
+pub(super) fn save(path: &Path, page: &str) -> Result<()> {
     files::replace(path, page.as_bytes()).map_err(|error| files::unwritable(path, error))
 }

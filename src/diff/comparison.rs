@@ -52,6 +52,8 @@ pub(crate) enum Change {
 pub(crate) struct ModuleChange {
     pub module: String,
     pub machine: Option<Machine>,
+    /// Someone else's, which no limit applies to.
+    pub third_party: bool,
     pub change: Change,
     /// Whether both sides have one and the same link of it.
     pub same_build: bool,
@@ -74,7 +76,7 @@ pub(crate) struct ModuleChange {
     /// JSON has its fields beside these, as `null` where a side has no symbols.
     #[serde(flatten, serialize_with = "super::code::fields_or_nulls")]
     pub code: Option<CodeChange>,
-    /// Why any of the above is `None`.
+    /// Why any of the above is `None`, or is known only in part.
     pub unknown: Vec<Unknown>,
 }
 
@@ -112,6 +114,8 @@ pub(crate) struct Unknown {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Aspect {
+    /// Whether the side shipped the module at all.
+    Presence,
     Size,
     Exports,
     Imports,
@@ -126,6 +130,12 @@ pub(crate) enum Lack {
     NotRecorded,
     NoBinary,
     NoSymbols,
+    /// Nothing shows the linker's options, as the other side's PDB does.
+    NoLinkCommand,
+    /// A release has modules without symbols, and other people's, only if they were archived as third-party.
+    NotArchived,
+    /// The binary's table cannot be read.
+    Damaged,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -9,13 +9,18 @@ use object::{Architecture, Endianness, Object, ObjectKind, ObjectSection, Object
 use crate::formats::dwarf;
 use crate::model::address::{Rva, Section, Va};
 use crate::model::error::{Cause, ErrorKind, Result};
-use crate::model::identity::{DebugId, Machine};
+use crate::model::exports::{Export, ExportTarget};
+use crate::model::identity::{DebugId, Machine, file_name};
+use crate::model::image_facts::ElfSettings;
+use crate::model::limits;
 use crate::model::symbols::{PublicSymbol, Symbols};
 
 /// The smallest page on any machine.
 const PAGE_SIZE: u64 = 0x1000;
 /// In bytes. A longer one counts as none.
 const LONGEST_BUILD_ID: usize = 64;
+/// PATH_MAX.
+const LONGEST_PATH: usize = 4096;
 /// Marks the address of a function as that of Thumb code.
 const THUMB_BIT: u64 = 1;
 
@@ -62,6 +67,9 @@ pub(crate) struct ElfFacts {
     /// A separate debug file: its code sections are empty.
     pub debug_only: bool,
     pub calls_backtrace: bool,
+    /// The libraries that DT_NEEDED names.
+    pub needed: Vec<String>,
+    pub settings: ElfSettings,
     /// For a file with no build id: a hash of the code, or of the whole file if it holds none.
     pub code_hash: Option<String>,
 }
@@ -97,6 +105,10 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<Option<ElfFacts>> {
         has_symbol_table: file.symbols().next().is_some(),
         debug_only: file.section_by_name(".text").is_some_and(|text| text.file_range().is_none()),
         calls_backtrace: imports(&file, "backtrace"),
+        needed: needed(&file),
+        settings: settings::<FileHeader64<Endianness>>(bytes)
+            .or_else(|| settings::<FileHeader32<Endianness>>(bytes))
+            .unwrap_or_default(),
     }))
 }
 
@@ -157,6 +169,43 @@ fn code_hash(file: &object::File<'_>, bytes: &[u8]) -> String {
 fn imports(file: &object::File<'_>, function: &str) -> bool {
     let mut undefined = file.dynamic_symbols().chain(file.symbols()).filter(|symbol| symbol.is_undefined());
     undefined.any(|symbol| symbol.name().is_ok_and(|name| name.split('@').next() == Some(function)))
+}
+
+/// A library without a SONAME is named by its path, of which only the last part is kept.
+fn needed(file: &object::File<'_>) -> Vec<String> {
+    let libraries = file.import_libraries().into_iter().flatten().map_while(|library| library.ok());
+    let name = |path: &[u8]| file_name(&String::from_utf8_lossy(&path[..path.len().min(LONGEST_PATH)])).to_owned();
+    libraries.map(|library| name(library.name())).collect()
+}
+
+/// `None` for a file of the other word size.
+fn settings<Header: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Option<ElfSettings> {
+    let header = Header::parse(bytes).ok()?;
+    let endian = header.endian().ok()?;
+    let segments = header.program_headers(endian, bytes).ok()?;
+    let of_type = |wanted| segments.iter().find(|segment| segment.p_type(endian) == wanted);
+    Some(ElfSettings {
+        executable_stack: of_type(elf::PT_GNU_STACK).map(|stack| stack.p_flags(endian).contains(elf::PF_X)),
+        relro: of_type(elf::PT_GNU_RELRO).is_some(),
+    })
+}
+
+/// The dynamic symbols that it defines, by name and without their versions. `None` if they cannot be read.
+pub(crate) fn exports(bytes: &[u8]) -> Option<Vec<Export>> {
+    let file = object::File::parse(bytes).ok()?;
+    // The symbols are found through the section headers, which some tools strip.
+    file.sections().next()?;
+    let mut names = Vec::new();
+    let mut bytes_left = bytes.len();
+    for symbol in file.dynamic_symbols().filter(|symbol| symbol.is_global() && symbol.section_index().is_some()) {
+        let name = symbol.name_bytes().ok().filter(|name| name.len() <= limits::NAME_BYTES)?;
+        bytes_left = bytes_left.checked_sub(name.len())?;
+        names.push(name);
+    }
+    names.sort_unstable();
+    names.dedup();
+    let export = |name: &[u8]| Export { ordinal: 0, name: Some(name.to_vec()), target: ExportTarget::Address(0) };
+    Some(names.into_iter().map(export).collect())
 }
 
 /// The build id, from no more than the first pages of a file, as they are in a process's memory.

@@ -1,4 +1,4 @@
-//! What a Windows binary offers to other modules.
+//! What a binary offers to other modules. Of an ELF file only the names are kept, with 0 for the ordinal and the address.
 
 /// One name of one entry in an export table. An entry with two names makes two of these.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,6 +4,7 @@ pub(crate) mod address;
 pub(crate) mod error;
 pub(crate) mod exports;
 pub(crate) mod identity;
+pub(crate) mod image_facts;
 pub(crate) mod limits;
 pub(crate) mod link_facts;
 pub(crate) mod names;

@@ -73,6 +73,7 @@ impl Module {
         let (added, unwind) = rayon::join(add_symbols, || elf_symbols::unwind_table(binary, self.elf_debug_file()));
         added?;
         contents.unwind = unwind?;
+        contents.symbols.exports = self.export_table()?;
         Ok(contents)
     }
 

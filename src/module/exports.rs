@@ -1,14 +1,34 @@
 //! Adds the binary's export table to its symbols.
 
+use super::Module;
+use super::parts::Image;
+use crate::files;
+use crate::formats::elf;
 use crate::formats::pe::Pe;
 use crate::model::address::{Rva, Section};
-use crate::model::error::Result;
-use crate::model::exports::ExportTarget;
+use crate::model::error::{InFile, Result};
+use crate::model::exports::{Export, ExportTarget};
 use crate::model::identity::Machine;
+use crate::model::limits;
 use crate::model::symbols::{PublicSymbol, Symbols};
 
 /// On 32-bit ARM the lowest bit says that the code is Thumb, and is no part of the address.
 const THUMB_BIT: u32 = 1;
+
+impl Module {
+    /// `None` without the binary, or if its table is damaged.
+    pub fn export_table(&self) -> Result<Option<Vec<Export>>> {
+        Ok(match self.image() {
+            Some(Image::Pe(pe)) => {
+                Pe::parse(&files::map(&pe.path, limits::FILE_BYTES)?).in_file(&pe.path)?.export_table()
+            }
+            Some(Image::Elf(file)) if !file.facts.debug_only => {
+                elf::exports(&files::map(&file.path, limits::DEBUG_FILE_BYTES)?)
+            }
+            Some(Image::Elf(_)) | None => None,
+        })
+    }
+}
 
 /// A damaged table is left out: that is no reason to lose the symbols.
 pub(super) fn add(pe: &Pe<'_>, symbols: &mut Symbols) {

@@ -79,6 +79,7 @@ impl Module {
             debug_name: self.pdb_name(),
             x86_names: self.has_x86_names(),
             link_command: self.pdb().and_then(|pdb| pdb.link_command.clone()),
+            image: self.image_facts(),
             sections: self.sections().to_vec(),
             missing_dwarf_files: self.missing_dwarf_files().len(),
             third_party: self.third_party || !self.has_symbols(),

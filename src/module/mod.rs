@@ -24,6 +24,7 @@ mod exports;
 mod facts;
 mod find;
 mod identify;
+mod image_facts;
 mod line_coverage;
 mod link_facts;
 mod listings;

@@ -1,10 +1,11 @@
 //! The values that settings take, as serde reads them.
 
-use serde::de::Error as _;
+use serde::de::{Error as _, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 
 use super::SettingsError;
 use crate::check::{Rule, Severity};
+use crate::diff::FailOn;
 
 /// Reads one text, or a list of them.
 pub(super) fn one_or_many<'de, D, T>(deserializer: D) -> Result<Vec<T>, D::Error>
@@ -22,6 +23,11 @@ where
         Either::One(text) => vec![text.into()],
         Either::Many(texts) => texts.into_iter().map(T::from).collect(),
     })
+}
+
+pub(super) fn kinds_of_change<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<FailOn>, D::Error> {
+    let words: Vec<String> = one_or_many(deserializer)?;
+    words.iter().map(|word| FailOn::deserialize(word.to_ascii_lowercase().into_deserializer())).collect()
 }
 
 /// The patterns of the modules that load into one process.

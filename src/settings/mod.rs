@@ -16,6 +16,7 @@ use serde::Deserialize;
 
 use crate::bases::Scheme;
 use crate::check::{Policy, Profile, Rule, Waiver};
+use crate::diff::{FailOn, MaxGrowth};
 use crate::model::error::{Cause, ErrorKind, Result};
 use crate::model::provenance::Forge;
 use crate::module::{Depth, Search};
@@ -82,6 +83,9 @@ pub struct Settings {
     /// Whether warnings and unknowns are errors.
     pub strict: Option<bool>,
     pub(crate) profile: Option<Profile>,
+    pub(crate) max_growth: Option<MaxGrowth>,
+    #[serde(deserialize_with = "keys::kinds_of_change")]
+    pub(crate) fail_on: Vec<FailOn>,
     /// Whether a run starts by moving the DLLs to their planned bases.
     pub rebase: Option<bool>,
     /// Whether the base file may only be read, so that a missing or outgrown slot is refused.
@@ -176,6 +180,8 @@ impl Settings {
             fetch_limit: self.fetch_limit.or(below.fetch_limit),
             strict: self.strict.or(below.strict),
             profile: self.profile.or(below.profile),
+            max_growth: self.max_growth.or(below.max_growth),
+            fail_on: if self.fail_on.is_empty() { below.fail_on } else { self.fail_on },
             rebase: self.rebase.or(below.rebase),
             locked: self.locked.or(below.locked),
             encoding: self.encoding.or(below.encoding),

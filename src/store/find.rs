@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use super::cached::Purpose;
 use super::folder::{BuildFolder, StoredDatabase};
-use super::{Build, Store, build, layout};
+use super::{Build, Store, StoreError, build, layout};
 use crate::files;
 use crate::model::error::{Error, Result};
 use crate::model::identity::{DebugId, Identity};
@@ -195,6 +195,35 @@ impl Store {
         }
         let sample = StoredDatabase { path, bytes, meta, records: Vec::new() };
         Ok(Listing { builds: build::merge(vec![sample]), damage: Vec::new() })
+    }
+
+    /// Whether a build has this label, as far as the index says.
+    pub(crate) fn has_release(&self, label: &str) -> Result<bool> {
+        let listing = self.for_purpose(Purpose::Listing).read(self.folders_in_release_index(None, label)?)?;
+        Ok(!listing.damage.is_empty() || listing.builds.iter().any(|build| build.is_in_release(label)))
+    }
+
+    /// The builds that have a label. It is an error if damage may hide one.
+    pub(crate) fn whole_release(&self, label: &str) -> Result<Vec<Build>> {
+        let indexed = self.folders_in_release_index(None, label)?;
+        let store = self.for_purpose(Purpose::Listing);
+        let mut search = Search::new(&store);
+        search.read([indexed.clone(), self.folders_labelled(None, label)?].concat())?;
+        search.follow_ids_found()?;
+        let Listing { mut builds, damage } = search.finish();
+        if let Some(error) = damage.into_iter().next() {
+            return Err(error);
+        }
+        // Labels that differ only in letter case share an index.
+        let index = layout::release_index(&self.root, label);
+        builds.retain(|build| build.releases().iter().any(|label| layout::release_index(&self.root, label) == index));
+        // An archive that was interrupted leaves an entry too, and a later build of its module makes up for that.
+        let modules: FxHashSet<&Path> = builds.iter().flat_map(Build::folders).map(files::folder_of).collect();
+        if let Some(lost) = indexed.iter().find(|folder| !modules.contains(files::folder_of(folder))) {
+            return Err(Error::in_file(lost, StoreError::RecordMissing { index: Some(files::name_of(&index)) }));
+        }
+        builds.retain(|build| build.is_in_release(label));
+        Ok(builds)
     }
 
     /// Whether a release has another build of this module for the same machine type, as far as the index says.

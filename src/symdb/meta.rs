@@ -8,6 +8,7 @@ use crate::formats::elf::Segment;
 use crate::formats::unwind::Scheme;
 use crate::model::address::{Rva, Section};
 use crate::model::identity::Identity;
+use crate::model::image_facts::ImageFacts;
 use crate::model::link_facts::LinkFacts;
 
 /// Raise this when the readers give other names or lines for the same files. Archiving a build
@@ -48,6 +49,9 @@ pub(crate) struct Meta {
     /// What `check --archived` needs. The first release did not record it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link_facts: Option<LinkFacts>,
+    /// What `diff` needs of the binary. The first release did not record it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<ImageFacts>,
     /// Of an unstripped MinGW binary: a hash of its code and data, by which it is known again once stripped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stripped_hash: Option<String>,
@@ -129,6 +133,7 @@ impl Meta {
             self.has_cfi,
             self.functions,
             self.sources.len(),
+            self.image.is_some(),
         )
     }
 }

@@ -14,6 +14,7 @@ use crate::files::{self, Mapped};
 use crate::model::address::Rva;
 use crate::model::error::{Error, InFile, Result};
 use crate::model::exports::Export;
+use crate::model::identity::Platform;
 use crate::model::{limits, names};
 
 enum Bytes {
@@ -401,6 +402,11 @@ impl Database {
     /// In the order of their ordinals. `None` if the database does not know them: it is of an ELF
     /// file, or was made without the binary or by the first release.
     pub(crate) fn exports(&self) -> Result<Option<Vec<Export>>> {
+        if self.meta.identity.platform == Platform::Linux { Ok(None) } else { self.exports_of_any_platform() }
+    }
+
+    /// Those of an ELF file have only their names.
+    pub(crate) fn exports_of_any_platform(&self) -> Result<Option<Vec<Export>>> {
         if self.exports.is_empty() {
             return Ok(None);
         }

@@ -11,6 +11,9 @@ pub(crate) struct Options {
     pub profile: bool,
     /// /OPT:REF or /OPT:NOREF. See [`Options::opt_ref`] for what was in effect.
     pub stated_ref: Option<bool>,
+    /// /OPT:ICF or /OPT:NOICF.
+    pub stated_icf: Option<bool>,
+    pub ltcg: bool,
     pub incremental: bool,
     pub map: bool,
     pub map_file: Option<String>,
@@ -53,6 +56,7 @@ impl Options {
             // It may overrule what was stated before it.
             self.is_partial = true;
             self.stated_ref = None;
+            self.stated_icf = None;
             return;
         }
         let Some(option) = argument.strip_prefix(['/', '-']) else { return };
@@ -69,10 +73,14 @@ impl Options {
                     match word.as_str() {
                         "ref" => self.stated_ref = Some(true),
                         "noref" => self.stated_ref = Some(false),
+                        "noicf" => self.stated_icf = Some(false),
+                        "icf" | "safeicf" => self.stated_icf = Some(true),
+                        _ if word.starts_with("icf=") => self.stated_icf = Some(true),
                         _ => {}
                     }
                 }
             }
+            "ltcg" => self.ltcg = !value.eq_ignore_ascii_case("off"),
             "profile" => self.profile = true,
             "incremental" => self.incremental = !value.eq_ignore_ascii_case("no"),
             "map" => {
@@ -83,6 +91,14 @@ impl Options {
             "pdbaltpath" => self.has_pdb_alt_path = true,
             "out" => self.out = Some(value.to_owned()),
             _ => {}
+        }
+    }
+
+    /// Whether identical functions are folded. Unless that is stated it goes with /OPT:REF, except under /PROFILE.
+    pub fn opt_icf(&self) -> Option<bool> {
+        match self.stated_icf {
+            None if !self.is_partial => Some(self.opt_ref()?.is_on() && !self.profile),
+            stated => stated,
         }
     }
 

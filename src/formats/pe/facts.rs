@@ -41,6 +41,8 @@ pub(crate) struct PeFacts {
     pub entry: Rva,
     /// Its major and minor version.
     pub linker: (u8, u8),
+    pub subsystem: u16,
+    pub stack_reserve: u64,
     /// Only Microsoft's linker writes one, since Visual C++ 5.
     pub has_rich_header: bool,
     pub sections: Vec<Section>,
@@ -131,6 +133,8 @@ impl Pe<'_> {
             image_size: self.image_size,
             entry: Rva(self.entry),
             linker: self.linker,
+            subsystem: self.subsystem.0,
+            stack_reserve: self.stack_reserve,
             has_rich_header: object::read::pe::RichHeaderInfo::parse(self.bytes, self.optional_header as u64).is_some(),
             sections: self.sections(),
             aslr: self.dll_characteristics.contains(pe::IMAGE_DLLCHARACTERISTICS_DYNAMIC_BASE) && !self.is_fixed(),

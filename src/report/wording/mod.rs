@@ -7,6 +7,7 @@ mod bases;
 mod check;
 #[cfg(feature = "cli")]
 pub(super) mod diff;
+mod diff_error;
 mod fetch;
 mod gdb;
 mod mismatch;
