@@ -11,6 +11,7 @@ mod corpus;
 mod crash_page;
 mod crash_texts;
 mod dialects;
+mod diff;
 mod exceptions;
 mod folders;
 mod inputs;

@@ -7,6 +7,7 @@ mod builds;
 mod common;
 mod cores;
 mod debuginfod;
+mod diff;
 mod diff_code;
 mod dwarf;
 mod elf;
