@@ -144,7 +144,7 @@ pub(super) fn print(context: &Context<'_>, outcome: &Outcome) -> Result<()> {
         Format::Msbuild => report::log::msbuild(outcome),
         Format::Github => report::log::github(outcome),
         Format::Sarif => report::sarif::sarif(outcome.findings()),
-        Format::Text | Format::Tsv => report::text::step(outcome, context.verbose),
+        Format::Text | Format::Tsv | Format::Markdown => report::text::step(outcome, context.verbose),
     });
     Ok(())
 }

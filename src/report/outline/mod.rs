@@ -134,6 +134,7 @@ pub(super) mod sample {
         ModuleChange {
             module: name.to_owned(),
             machine: None,
+            third_party: false,
             change: Change::Changed,
             same_build: false,
             old_size: Some(4096),

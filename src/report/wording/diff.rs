@@ -91,6 +91,7 @@ pub(crate) fn violation(violation: &Violation) -> &'static str {
 
 fn aspect(aspect: Aspect) -> &'static str {
     match aspect {
+        Aspect::Presence => "whether it was shipped",
         Aspect::Size => "sizes",
         Aspect::Exports => "exports",
         Aspect::Imports => "imports",
@@ -109,6 +110,11 @@ fn lack(why: Lack, side: Side) -> String {
             "the {side} build was archived by a postlink that did not record them, such as 0.1; \
              archive it again with its binary"
         ),
+        Lack::NoLinkCommand => format!("nothing shows the {side} build's linker options; put its PDB beside it"),
+        Lack::NotArchived => format!(
+            "the {side} release has modules without symbols, and other people's, only after `archive --third-party`"
+        ),
+        Lack::Damaged => format!("the {side} binary's table cannot be read"),
         Lack::NoBinary => format!("the {side} build has only symbol files; put its binary beside them"),
         Lack::NoSymbols => format!("the {side} build has no symbols; put its PDB, map or debug file beside it"),
     }
