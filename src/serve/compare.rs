@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::Service;
 use super::failure::Failure;
-use crate::diff::{self, Comparison};
+use crate::diff::{self, Comparison, DiffError};
 
 /// Release labels. They are never taken for paths.
 #[derive(Default, Deserialize)]
@@ -24,12 +24,19 @@ impl ReleasePair {
 impl Service {
     /// It blocks.
     pub(super) fn compare(&self, old: &str, new: &str) -> Result<Comparison, Failure> {
-        let catalog = self.catalog()?;
-        for label in [old, new] {
-            if !catalog.builds.iter().any(|build| build.is_in_release(label)) {
-                return Err(Failure::NotFound(format!("the store has no release {label}; it may have been pruned")));
-            }
-        }
-        Ok(diff::compare_releases(&self.store, old, new)?)
+        self.check_store()?;
+        diff::compare_releases(&self.store, old, new).map_err(|error| match error.cause() {
+            Some(DiffError::NoSuchRelease { label, .. }) => no_release(label),
+            Some(DiffError::Ambiguous { module, .. }) => Failure::BadRequest(format!(
+                "a release has several builds of {module}, and nothing shows which to compare; \
+                 take the label off those that were not shipped"
+            )),
+            _ if self.store.is_empty() => no_release(old),
+            _ => error.into(),
+        })
     }
+}
+
+fn no_release(label: &str) -> Failure {
+    Failure::NotFound(format!("the store has no release {label}; it may have been pruned"))
 }

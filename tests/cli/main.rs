@@ -12,6 +12,7 @@ mod crash_page;
 mod crash_texts;
 mod dialects;
 mod diff;
+mod diff_views;
 mod exceptions;
 mod folders;
 mod inputs;

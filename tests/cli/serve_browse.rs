@@ -148,3 +148,30 @@ fn help_uses_the_visitors_address_and_never_shows_the_token() {
     assert!(readable(&help).contains("https://user:$POSTLINK_TOKEN@symbols.example:8443/symbols/"));
     help_for("Host: $(word)").never_says("$(word)").says("SERVER");
 }
+
+#[test]
+fn a_store_that_was_pruned_to_nothing_says_how_to_fill_it() {
+    let sandbox = Sandbox::demo();
+    sandbox.run("archive --store s --release 1.0 bin").exits(0);
+    let server = sandbox.serve("--store s");
+    page(&server, "/").never_says("no builds yet");
+    sandbox.run("store prune --store s --release 1.0 --yes").exits(0);
+    for path in ["/", "/diff"] {
+        page(&server, path).says("no builds yet");
+    }
+}
+
+#[test]
+fn every_page_behind_a_token_can_sign_out() {
+    let sandbox = Sandbox::demo();
+    sandbox.run("archive --store s bin").exits(0);
+    let (open, guarded) = (sandbox.serve("--store s"), sandbox.serve_with_token("--store s", "a-secret-of-the-team"));
+    let headers = ["Authorization: Bearer a-secret-of-the-team", "Accept: text/html"];
+    for path in
+        ["/", "/releases", "/diff", "/builds", "/functions", "/help", "/place?module=codec&rva=1000", "/nothing"]
+    {
+        guarded.ask("GET", path, &headers, b"").says("Sign out");
+        open.ask("GET", path, &headers[1..], b"").never_says("Sign out");
+    }
+    page(&guarded, "/sign-in").never_says("Sign out");
+}

@@ -9,6 +9,7 @@ mod cores;
 mod debuginfod;
 mod diff;
 mod diff_code;
+mod diff_page;
 mod dwarf;
 mod elf;
 mod exports;

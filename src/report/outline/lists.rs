@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Detail, ModuleNames, cut};
-use crate::diff::{Change, Comparison, ModuleChange};
+use crate::diff::{Aspect, Change, Comparison, ModuleChange};
 use crate::report::wording::diff as wording;
 
 #[derive(Clone, Copy, Serialize)]
@@ -122,7 +122,9 @@ impl Lister<'_> {
         let item = |module: &ModuleChange| {
             let size = module.old_size.or(module.new_size);
             let remark = size.map(|size| format!("({} bytes)", wording::grouped(size.into()))).unwrap_or_default();
-            self.item(Some(self.name(module)), remark, &[])
+            let is_sure = module.unknown.iter().all(|unknown| unknown.what != Aspect::Presence);
+            let doubt = if is_sure { "" } else { " or only not archived" };
+            self.item(Some(self.name(module)), remark + doubt, &[])
         };
         self.list(
             title,
