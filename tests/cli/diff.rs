@@ -137,7 +137,7 @@ fn a_module_without_symbols_is_compared_and_is_not_missed_in_a_release() {
         json!([{ "what": "presence", "side": "new", "why": "not-archived" }])
     );
     assert_eq!(ran.list("violations")[0]["unknown"], true);
-    demo.run("diff bin 1.0").exits(0).says("archive --third-party");
+    demo.run("diff bin 1.0").exits(0).says("archived as third-party");
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn tiles_are_as_large_as_their_changes() {
     tab.shows("main", "<img src=x>.dll lost an export");
     tab.shows(".tile.grew[title^=grows]", "+6,000");
     tab.shows(".tile.shrank[title^=shrinks]", "-2,000");
-    tab.shows("#treemap", "500 smaller");
+    tab.shows("#treemap", "500 more");
     let ratio = area(&mut tab, "grows") / area(&mut tab, "shrinks");
     assert!((2.9..3.1).contains(&ratio), "{ratio}");
     assert_eq!(tab.evaluate("document.querySelectorAll('img, script').length"), 0);

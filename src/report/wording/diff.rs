@@ -112,7 +112,7 @@ fn lack(why: Lack, side: Side) -> String {
         ),
         Lack::NoLinkCommand => format!("nothing shows the {side} build's linker options; put its PDB beside it"),
         Lack::NotArchived => format!(
-            "the {side} release has modules without symbols, and other people's, only after `archive --third-party`"
+            "the {side} release has modules without symbols, and other people's, only if they are archived as third-party"
         ),
         Lack::Damaged => format!("the {side} binary's table cannot be read"),
         Lack::NoBinary => format!("the {side} build has only symbol files; put its binary beside them"),

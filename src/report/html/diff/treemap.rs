@@ -16,9 +16,9 @@ use crate::report::wording::diff::{grouped, image_growth, signed};
 
 /// About its pixels on a desktop. The page stretches it to the room that it has.
 const CANVAS: Rectangle = Rectangle { x: 0.0, y: 0.0, width: 1000.0, height: 680.0 };
-const SMALLEST_TILE: f64 = 700.0;
+const SMALLEST_TILE: f64 = 1800.0;
 /// A smaller group has no room for its heading and its parts, and is shown as one tile.
-const SMALLEST_OPEN_GROUP: f64 = 7000.0;
+const SMALLEST_OPEN_GROUP: f64 = 12_000.0;
 
 struct Node {
     label: String,
@@ -135,8 +135,8 @@ fn visible_children(parent: Node, least: f64) -> Vec<Node> {
         if nodes.len() < 2 {
             visible.extend(nodes);
         } else {
-            let label = format!("{} smaller", grouped(nodes.len() as u64));
-            let full_name = format!("{label} changes");
+            let label = format!("{} more", grouped(nodes.len() as u64));
+            let full_name = format!("{label}, too small to show");
             visible.push(Node { children: Vec::new(), ..Node::group(&label, &full_name, nodes) });
         }
     }
