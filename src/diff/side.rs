@@ -8,7 +8,7 @@ use super::shipped::Shipped;
 use super::{DiffError, SideKind, SideName};
 use crate::model::error::Result;
 use crate::module::Module;
-use crate::store::Store;
+use crate::store::{Build, Store};
 
 /// Says that an argument is a label, whatever files there are.
 pub(crate) const LABEL_PREFIX: &str = "release:";
@@ -47,7 +47,7 @@ impl Shipment {
 
     fn read_release(store: &Store, label: &str, may_be_path: bool) -> Result<Self> {
         store.must_exist()?;
-        let builds = store.whole_release(label)?;
+        let builds = without_unstripped(store.whole_release(label)?);
         if builds.is_empty() {
             let near = near_labels(store, label)?;
             return Err(DiffError::NoSuchRelease { label: label.to_owned(), near, may_be_path }.into());
@@ -88,6 +88,18 @@ impl Shipment {
             self.builds.retain(|build| build.is_version_of(file));
         }
     }
+}
+
+/// A MinGW binary that was archived before and after `strip` is two builds, of which the second was shipped.
+fn without_unstripped(mut builds: Vec<Build>) -> Vec<Build> {
+    // The stripped build's database is a copy of the other's, under another identity.
+    let symbols = |build: &Build| {
+        let meta = &build.meta;
+        (meta.identity.name.to_lowercase(), meta.sections.clone(), meta.functions, meta.bytes_with_lines)
+    };
+    let stripped: Vec<_> = builds.iter().filter(|build| build.meta.stripped_hash.is_none()).map(symbols).collect();
+    builds.retain(|build| build.meta.stripped_hash.is_none() || !stripped.contains(&symbols(build)));
+    builds
 }
 
 fn near_labels(store: &Store, wanted: &str) -> Result<Vec<String>> {

@@ -91,3 +91,15 @@ fn an_elf_library_is_followed_across_its_versions() {
     assert_eq!(module["imports_added"], json!(["libm.so.6"]));
     assert_eq!(module["settings"], json!([{ "name": "RELRO", "old": "on", "new": "off" }]));
 }
+
+#[test]
+fn a_release_that_was_archived_before_and_after_strip_has_the_stripped_binary() {
+    let lab = Sandbox::new();
+    lab.write("a.c", SOURCE);
+    lab.shell(
+        "mkdir bin; x86_64-w64-mingw32-gcc -g -shared a.c -o bin/a.dll; postlink archive bin --release 1.0
+         SOURCE_DATE_EPOCH=1000 x86_64-w64-mingw32-strip bin/a.dll; postlink archive bin --release 1.0",
+    );
+    let modules = lab.json("diff 1.0 bin").exits(0).list("modules");
+    assert_eq!((modules.len(), &modules[0]["change"]), (1, &json!("same")), "{modules:?}");
+}
