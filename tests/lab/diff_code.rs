@@ -110,7 +110,8 @@ fn rust_with_other_hashes_differs_only_where_it_grew() {
             lab.shell(&format!(
                 "mkdir {scheme}/{folder}/bin; cd {scheme}/{folder}
                 rustc --target x86_64-pc-windows-msvc --crate-type lib --emit obj=plug.obj -g -O -C panic=abort \
-                    -C codegen-units=1 -C metadata={folder} {flags} {more} plug.rs
+                    -C codegen-units=1 -C metadata={folder} $CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS \
+                    {flags} {more} plug.rs
                 lld-link-19 /nodefaultlib /DLL /noentry /DEBUG /MAP /export:plug plug.obj /out:bin/plug.dll"
             ));
         }

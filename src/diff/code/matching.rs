@@ -35,6 +35,8 @@ enum Key {
     Stable,
     /// For a name with parameters and one without.
     Bare,
+    /// For a name that hides its template arguments and one that shows them.
+    Generic,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,14 +45,16 @@ enum Place {
     AnyFile,
 }
 
-const ROUNDS: [(Key, Place); 7] = [
+const ROUNDS: [(Key, Place); 9] = [
     (Key::Unchanged, Place::SameFile),
     (Key::Exact, Place::SameFile),
     (Key::Stable, Place::SameFile),
     (Key::Bare, Place::SameFile),
+    (Key::Generic, Place::SameFile),
     (Key::Exact, Place::AnyFile),
     (Key::Stable, Place::AnyFile),
     (Key::Bare, Place::AnyFile),
+    (Key::Generic, Place::AnyFile),
 ];
 
 /// One name of a function.
@@ -76,6 +80,7 @@ impl<'a> Symbol<'a> {
             Key::Exact => (!self.name.spelling().is_numbered).then_some(&self.name.text),
             Key::Stable => Some(&self.name.spelling().stable),
             Key::Bare => Some(&self.name.spelling().bare),
+            Key::Generic => Some(&self.name.spelling().generic),
         }
     }
 }
@@ -160,6 +165,7 @@ fn round<'a>(old: &Side<'a>, new: &Side<'a>, key: Key, place: Place) -> Vec<Matc
             Key::Unchanged => before.size == after.size,
             Key::Exact | Key::Stable => true,
             Key::Bare => !(before.name.spelling().has_parameters && after.name.spelling().has_parameters),
+            Key::Generic => before.name.spelling().hides_arguments != after.name.spelling().hides_arguments,
         };
         names_fit && files_fit((old, before), (new, after))
     });

@@ -23,6 +23,12 @@ static LAMBDA: LazyLock<Regex> =
 /// The numbers in `{closure#1}`, `{lambda(int)#2}`, `impl$3`, `dtor$4` and ``f()::`5'::Local``.
 static COUNTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"#[0-9]+(\})|(\$)[0-9]+|(`)[0-9]+'"));
 
+/// The function around a lambda or a local class, which Clang's PDBs give as a plain scope.
+static LOCAL_SCOPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"`([^`'(]*)(\([^`']*)?'::`'"));
+
+/// In a name that the demangler could not read.
+static HASHED_NAMESPACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\?A0x[0-9a-fA-F]+@"));
+
 const ANONYMOUS_NAMESPACE: &str = "`anonymous namespace'";
 
 pub(super) struct Spelling {
@@ -32,16 +38,15 @@ pub(super) struct Spelling {
     pub stable: String,
     /// The stable name as a PDB has it, which is without parameters, and then without spaces.
     pub bare: String,
+    /// The bare name without template arguments.
+    pub generic: String,
     pub has_parameters: bool,
+    /// It may be a legacy name of Rust's, which tells the instances of a generic function apart only by a hash.
+    pub hides_arguments: bool,
     /// It has a number that may be another function's in the next build.
     pub is_numbered: bool,
-    pub template: Option<Template>,
-}
-
-pub(super) struct Template {
-    pub name: String,
-    /// Rust's legacy names tell the instances of a generic function apart only by their hash.
-    pub shows_arguments: bool,
+    /// `None` if the name shows no template arguments.
+    pub template: Option<String>,
 }
 
 impl Spelling {
@@ -53,6 +58,9 @@ impl Spelling {
         let uncounted = without_counters(readable);
         let is_numbered = !suffix.is_empty() || uncounted != readable;
         let mut stable = uncounted.replace("(anonymous namespace)", ANONYMOUS_NAMESPACE);
+        if stable.starts_with('?') {
+            stable = HASHED_NAMESPACE.replace_all(&stable, "?A@").into_owned();
+        }
         if suffix.ends_with(".cold") {
             stable.push_str(".cold");
         }
@@ -61,16 +69,12 @@ impl Spelling {
         let has_parameters = qualified.len() < stable.len();
         let is_itanium = symbol.starts_with("_Z") || symbol.starts_with("__Z");
         let qualified = if is_itanium && has_parameters { without_return_type(qualified) } else { qualified };
-        let template = match without_arguments(qualified) {
-            Some(name) => Some(Template { name, shows_arguments: true }),
-            None if is_itanium && !has_parameters && !is_numbered => {
-                Some(Template { name: qualified.to_owned(), shows_arguments: false })
-            }
-            None => None,
-        };
+        let hides_arguments = is_itanium && !has_parameters && symbol.contains("17h");
+        let template = without_arguments(qualified);
+        let generic = bare(template.as_deref().unwrap_or(qualified)).replace("<>", "");
         let bare = bare(qualified);
         let shown = if suffix.starts_with(".llvm.") { readable.to_owned() } else { format!("{readable}{suffix}") };
-        Self { shown, stable, bare, has_parameters, is_numbered, template }
+        Self { shown, stable, bare, generic, has_parameters, hides_arguments, is_numbered, template }
     }
 }
 
@@ -186,6 +190,7 @@ fn without_arguments(name: &str) -> Option<String> {
 
 /// Leaves out what the demangler and a PDB disagree on.
 fn bare(name: &str) -> String {
+    let name = if name.contains("`'") { LOCAL_SCOPE.replace_all(name, "$1") } else { Cow::Borrowed(name) };
     let words = name.split_inclusive(|character| !is_in_identifier(character));
     let kept = words.filter(|word| !matches!(*word, "class " | "struct " | "enum " | "union "));
     kept.flat_map(str::chars).filter(|&character| character != ' ').collect()
@@ -216,7 +221,7 @@ mod tests {
             ("?draw@@YAXV?$List@H@@@Z", None),
         ] {
             let template = Spelling::new(name, true, false).template;
-            assert_eq!(template.as_ref().map(|template| &*template.name), expected, "{name}");
+            assert_eq!(template.as_deref(), expected, "{name}");
             assert!(expected.is_none() || may_be_template(name), "{name}");
         }
     }

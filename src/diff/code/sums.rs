@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::matching::{Pair, Share};
-use super::spelling::{Template, may_be_template};
+use super::spelling::may_be_template;
 use super::{CodeChange, FunctionChange, PathChange, Sizes, TemplateChange};
 
 const UNNAMED: &str = "[unnamed function]";
@@ -87,8 +87,9 @@ fn functions(changed: &[&Pair<'_>], paths: &[String]) -> Vec<FunctionChange> {
     changed.into_iter().map(describe).collect()
 }
 
-fn template_of<'a>(pair: &Pair<'a>) -> Option<&'a Template> {
-    if may_be_template(&pair.name.text) { pair.name.spelling().template.as_ref() } else { None }
+fn template_of<'a>(pair: &Pair<'a>) -> Option<&'a str> {
+    let spelling = may_be_template(&pair.name.text).then(|| pair.name.spelling())?;
+    spelling.template.as_deref().or(spelling.hides_arguments.then_some(&spelling.stable))
 }
 
 fn templates(pairs: &[Pair<'_>], changed: &[&Pair<'_>]) -> Vec<TemplateChange> {
@@ -96,21 +97,21 @@ fn templates(pairs: &[Pair<'_>], changed: &[&Pair<'_>]) -> Vec<TemplateChange> {
         return Vec::new();
     }
     let instances: Vec<_> = pairs.par_iter().filter_map(|pair| Some((template_of(pair)?, pair))).collect();
-    let mut by_template: BTreeMap<&str, Vec<(&Template, &Pair<'_>)>> = BTreeMap::new();
+    let mut by_template: BTreeMap<&str, Vec<&Pair<'_>>> = BTreeMap::new();
     for (template, pair) in instances {
-        by_template.entry(&template.name).or_default().push((template, pair));
+        by_template.entry(template).or_default().push(pair);
     }
     let mut changes = Vec::new();
     for (name, instances) in by_template {
         let mut sizes = Sizes::default();
         let (mut old_instances, mut new_instances) = (0, 0);
-        for (_, pair) in &instances {
+        for pair in &instances {
             let own = sizes_of(pair);
             sizes.include(own);
             old_instances += usize::from(own.old_size > 0);
             new_instances += usize::from(own.new_size > 0);
         }
-        let is_generic = instances[0].0.shows_arguments || old_instances.max(new_instances) > 1;
+        let is_generic = instances[0].name.spelling().template.is_some() || old_instances.max(new_instances) > 1;
         if is_generic && sizes.growth() != 0 {
             changes.push(TemplateChange { template: name.to_owned(), old_instances, new_instances, sizes });
         }

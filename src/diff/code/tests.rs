@@ -63,6 +63,10 @@ fn another_spelling_is_no_change() {
         ("- 10 a.c:1; - 20", "- 20; - 10 a.c:7"),
         ("+f=+g 10 a.c:1", "+g=+f 10 b.c:1"),
         ("+f=+g 10 a.c:1", "+g 10 b.c:1"),
+        ("+_ZN3app4keep17h0123456789abcdefE 10", "app::keep<u8> 10 a.rs:1"),
+        ("+??R<lambda_1>@?0??f@@YAXH@Z@QEBA?A?<auto>@@XZ 10", "f::<lambda_0>::operator() 10 a.c:1"),
+        ("`f'::`2'::<lambda_1>::operator() 10", "+??R<lambda_1>@?1??f@@YAXH@Z@QEBA@XZ 10"),
+        ("+?unreadable@?A0x1234abcd@ 10", "+?unreadable@?A0x9999ffff@ 10"),
         ("+f 30", "+f.cold 10; +f 20"),
         ("+?add@?$List@VRow@@@@QEAAXH@Z 10; +?f@@YAXH@Z 20", "List<Row>::add 10 a.c:1; f 20 a.c:2"),
     ] {

@@ -56,6 +56,7 @@ fn demangle(symbol: &str, flags: Flags) -> Option<String> {
 
 fn demangle_microsoft(symbol: &str, flags: Flags) -> Option<String> {
     let symbol = with_hashed_namespaces(symbol);
+    let symbol = with_deduced_types_as_classes(&symbol);
     if !microsoft::is_within_limits(&symbol) {
         return None;
     }
@@ -90,6 +91,11 @@ fn with_hashed_namespaces(symbol: &str) -> Cow<'_, str> {
     }
     let parts = symbol.split('@').map(|part| if part.starts_with("?%") { "?A0x0" } else { part });
     Cow::Owned(parts.collect::<Vec<_>>().join("@"))
+}
+
+/// Clang writes a deduced return type, as every lambda has, `?A?<auto>@@`. The demangler can read it as a class.
+fn with_deduced_types_as_classes(symbol: &str) -> Cow<'_, str> {
+    if symbol.contains("?A?<") { Cow::Owned(symbol.replace("?A?<", "?AV<")) } else { Cow::Borrowed(symbol) }
 }
 
 fn demangle_itanium(symbol: &str) -> Option<String> {
@@ -263,6 +269,7 @@ mod tests {
             ("?OnEraseBkgnd@CDemoView@@QAEHPAVCDC@@@Z", true, "CDemoView::OnEraseBkgnd(class CDC *)"),
             ("?square@@YAHH@Z", false, "square(int)"),
             ("?handler@@YAP6AHH@ZPBX@Z", true, "handler(void const *)"),
+            ("?half@@YA?A?<auto>@@H@Z", false, "half(int)"),
             ("_DllMain@12", true, "DllMain"),
             ("@fast@8", true, "fast"),
             ("__onexit", true, "_onexit"),
