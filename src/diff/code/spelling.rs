@@ -21,7 +21,7 @@ static LAMBDA: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"<lambda_[0-9a-f]+>|<lambda[0-9]*>|'lambda[0-9]*'|\$_[0-9]+"));
 
 /// The numbers in `{closure#1}`, `{lambda(int)#2}`, `impl$3`, `dtor$4` and ``f()::`5'::Local``.
-static COUNTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"#[0-9]+(\})|(\$)[0-9]+|(`)[0-9]+'"));
+static COUNTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"#[0-9]+(\})|(\$)[0-9]+|(`)[0-9]+(')"));
 
 /// The function around a lambda or a local class, which Clang's PDBs give as a plain scope.
 static LOCAL_SCOPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"`([^`'(]*)(\([^`']*)?'::`'"));
@@ -97,7 +97,7 @@ fn without_counters(name: &str) -> String {
     if !name.contains(['<', '\'', '$', '#']) {
         return name.to_owned();
     }
-    COUNTER.replace_all(&LAMBDA.replace_all(name, "{lambda}"), "$1$2$3").into_owned()
+    COUNTER.replace_all(&LAMBDA.replace_all(name, "{lambda}"), "$1$2$3$4").into_owned()
 }
 
 fn without_parameters(name: &str) -> &str {
