@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,10 @@ from inputs import DEMO, LARGE, MODULES, POSTLINK, addresses, crowd, output
 
 BUILDS: int = 10_000
 CONNECTIONS: int = 16
-CACHE_MIB: int = 32
+# The default, and enough builds of a large module to overfill it.
+CACHE_MIB: int = 256
+LARGE_BUILDS: int = 70
+LARGE_MODULE: Path = LARGE["rustc_driver"]
 EVENT: str = (DEMO / "crashes/event.txt").read_text()
 
 
@@ -24,6 +28,23 @@ def event_in_build(number: int) -> bytes:
     module = MODULES[number % len(MODULES)] + (".exe" if MODULES[number % len(MODULES)] == "viewer" else ".dll")
     text = EVENT.replace("filter.dll", module).replace("6955b900", f"{0x50000000 + number:08x}")
     return text.replace("00001060", "00001004").encode()
+
+
+def archive_large_builds(work: Path, store: Path) -> None:
+    """They differ in their timestamps."""
+    binary = Path(shutil.copy(LARGE_MODULE, work))
+    binary.with_suffix(".pdb").symlink_to(LARGE_MODULE.with_suffix(".pdb"))
+    for number in range(LARGE_BUILDS):
+        with binary.open("r+b") as file:
+            file.seek(0x3C)
+            file.seek(int.from_bytes(file.read(4), "little") + 8)
+            file.write((0x50000000 + number).to_bytes(4, "little"))
+        output([POSTLINK, "archive", "--store", store, binary])
+
+
+def event_in_large_build(number: int, rva: int) -> bytes:
+    text = EVENT.replace("filter.dll", LARGE_MODULE.name).replace("6955b900", f"{0x50000000 + number:08x}")
+    return text.replace("00001060", f"{rva:08x}").encode()
 
 
 def mixed_requests(generator: random.Random) -> list[bytes]:
@@ -36,8 +57,7 @@ def mixed_requests(generator: random.Random) -> list[bytes]:
             damaged[generator.randrange(len(dump))] = generator.randrange(256)
         noise = generator.randbytes(generator.randrange(1, 400_000))
         bodies += [dump, bytes(damaged), dump[: generator.randrange(1, len(dump))], noise]
-    for binary in LARGE.values():
-        bodies += [f"{binary.name}+{rva:#x}".encode() for rva in addresses(binary, 200)]
+    bodies += [event_in_large_build(generator.randrange(LARGE_BUILDS), rva) for rva in addresses(LARGE_MODULE, 600)]
     bodies += [b"filter.dll+0x1060", b"GET /builds", b"GET /api/v1/builds?page=7", b"GET /releases"] * 5
     generator.shuffle(bodies)
     return bodies
@@ -99,8 +119,9 @@ def main() -> None:
         work = Path(folder)
         store = work / "store"
         crowd(work / "maps", store, BUILDS)
-        output([POSTLINK, "archive", "--store", store, "--release=1.0", DEMO / "bin", *LARGE.values()])
-        command = [str(POSTLINK), "serve", "--listen=127.0.0.1:0", f"--store={store}", f"--memory-cache={CACHE_MIB}"]
+        output([POSTLINK, "archive", "--store", store, "--release=1.0", DEMO / "bin"])
+        archive_large_builds(work, store)
+        command = [str(POSTLINK), "serve", "--listen=127.0.0.1:0", f"--store={store}"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
             try:
                 url = next(iter(server.stdout or [])).split()[-1]

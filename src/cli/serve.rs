@@ -36,7 +36,7 @@ pub(super) struct Serve {
     /// How long a request may take to arrive, and how long its answer [default: 60]
     #[arg(long, env = "POSTLINK_REQUEST_TIMEOUT", value_name = "SECONDS")]
     request_timeout: Option<NonZeroU32>,
-    /// How much of the databases to keep open [default: 256]
+    /// The memory for open databases and lists of builds [default: 256]
     #[arg(long, env = "POSTLINK_MEMORY_CACHE", value_name = "MIB")]
     memory_cache: Option<NonZeroU32>,
     #[command(flatten)]

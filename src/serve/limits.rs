@@ -20,8 +20,15 @@ pub(crate) struct Limits {
     pub requests: usize,
     /// For a request to arrive, again for its answer, and for a client that has stopped reading.
     pub time: Duration,
-    /// Of the databases that are kept open.
+    /// Of the databases that are kept open, and the lists of builds.
     pub cache_bytes: u64,
+}
+
+impl Limits {
+    /// A quarter of the cache is left for the lists of builds.
+    pub(super) fn database_bytes(&self) -> u64 {
+        self.cache_bytes / 4 * 3
+    }
 }
 
 impl Default for Limits {

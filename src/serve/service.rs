@@ -54,7 +54,7 @@ impl Service {
     pub fn new(Setup { store, resolver, options, access, limits, log }: Setup) -> Self {
         Self {
             store,
-            resolver: resolver.for_other_people(limits.cache_bytes),
+            resolver: resolver.for_other_people(limits.database_bytes()),
             options,
             access,
             limits,
