@@ -5,6 +5,7 @@
 use std::io::{self, BufWriter, Write};
 
 use symbolic_common::ByteView;
+use symbolic_demangle::{Demangle, DemangleOptions};
 use symbolic_symcache::{SymCache, SymCacheConverter};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -47,7 +48,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         for rva in rvas {
             for place in cache.lookup(rva) {
                 let path = place.file().map_or_else(String::new, |file| file.full_path());
-                writeln!(output, "{rva:#x}\t{}\t{path}\t{}", place.function().name(), place.line())?;
+                let name = place.function().name_for_demangling();
+                let name = name.try_demangle(DemangleOptions::name_only());
+                writeln!(output, "{rva:#x}\t{name}\t{path}\t{}", place.line())?;
             }
         }
     }
