@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::dictionary::{Dictionary, Token};
-use super::table::{BitWriter, bits, width_of};
+use super::dictionary::{Cutter, Dictionary, Token};
+use super::table::{BitWriter, SLACK, bits, width_of};
 use crate::model::limits;
 
 /// A token up to this long is copied with one fixed-size move.
@@ -20,8 +20,7 @@ const ENTRY_LENGTH_MASK: u32 = 0xff;
 const CHUNK: usize = 1024;
 
 /// The section, and where each name starts in its codes.
-pub(super) fn pack(mut names: Vec<&[u8]>) -> (Vec<u8>, Vec<u32>) {
-    names.par_iter_mut().for_each(|name| *name = &name[..memchr::memchr(0, name).unwrap_or(name.len())]);
+pub(super) fn pack(names: Vec<&[u8]>) -> (Vec<u8>, Vec<u32>) {
     let dictionary = Dictionary::train(&names);
     let (chunks, starts) = encode(names, &dictionary);
     let tokens = &dictionary.tokens;
@@ -44,24 +43,41 @@ pub(super) fn pack(mut names: Vec<&[u8]>) -> (Vec<u8>, Vec<u32>) {
     }
     let count = entries.len() as u32 / 4;
     let width = width_of(count.saturating_sub(1));
-    let mut codes = BitWriter::default();
-    for chunk in chunks {
-        for &token in &chunk {
+    let mut section = [[count, text.len() as u32].map(u32::to_le_bytes).as_flattened(), &entries, &text].concat();
+    append_codes(chunks, &starts, &code_of_token, width, &mut section);
+    (section, starts)
+}
+
+/// Each chunk is packed on its own, behind as many bits as the chunk before it has in the byte that they share.
+fn append_codes(chunks: Vec<Box<[u16]>>, starts: &[u32], code_of_token: &[u32], width: u32, section: &mut Vec<u8>) {
+    let pack_chunk = |(number, tokens): (usize, Box<[u16]>)| {
+        let shared_bits = starts[number * CHUNK].wrapping_mul(width) % 8;
+        let mut codes = BitWriter::default();
+        codes.push(0, shared_bits);
+        for token in tokens {
             codes.push(code_of_token[usize::from(token)], width);
         }
+        (shared_bits > 0, codes.finish())
+    };
+    let packed: Vec<_> = chunks.into_par_iter().enumerate().map(pack_chunk).collect();
+    section.reserve(packed.iter().map(|(_, bytes)| bytes.len()).sum());
+    for (shares_a_byte, mut bytes) in packed {
+        if shares_a_byte {
+            bytes[0] |= section.pop().unwrap_or_default();
+        }
+        section.extend_from_slice(&bytes[..bytes.len() - SLACK]);
     }
-    let sizes = [count, text.len() as u32].map(u32::to_le_bytes);
-    ([sizes.as_flattened(), &entries, &text, &codes.finish()].concat(), starts)
+    section.extend([0; SLACK]);
 }
 
 /// The tokens of all names, in chunks, and how many tokens come before each name.
 fn encode(names: Vec<&[u8]>, dictionary: &Dictionary<'_>) -> (Vec<Box<[u16]>>, Vec<u32>) {
     let encode_chunk = |(names, lengths): (&[&[u8]], &mut [u32])| {
-        let mut tokens = Vec::new();
+        let (mut tokens, mut cutter) = (Vec::new(), Cutter::new(dictionary));
         for (name, length) in names.iter().zip(lengths) {
-            let before = tokens.len();
-            dictionary.encode(name, &mut tokens);
-            *length = (tokens.len() - before) as u32;
+            let of_name = cutter.cut(name);
+            *length = of_name.len() as u32;
+            tokens.extend_from_slice(of_name);
         }
         Box::from(&tokens[..])
     };
@@ -158,6 +174,20 @@ mod tests {
                 text.append(&file, start, &mut found).unwrap();
                 assert_eq!(&found, name);
             }
+        }
+    }
+
+    #[test]
+    fn a_name_ends_at_its_first_zero() {
+        let (file, starts) =
+            pack(vec![b"sixteen letters.\0one", b"sixteen letters.\0two", b"\0", b"sixteen letters.."]);
+        let text = Text::new(&file, 0..file.len()).unwrap();
+        for (start, expected) in
+            starts.into_iter().zip(["sixteen letters.", "sixteen letters.", "", "sixteen letters.."])
+        {
+            let mut found = Vec::new();
+            text.append(&file, start, &mut found).unwrap();
+            assert_eq!(found, expected.as_bytes());
         }
     }
 }
