@@ -44,6 +44,7 @@ fn read(target: &str, bytes: &[u8]) -> Result<()> {
         "base-file" => base_file::read_base_file(bytes),
         "pe" => pe::read_pe(bytes),
         "database" => Database::from_bytes(resealed(bytes)).and_then(|database| read_all_of(&database)),
+        "delta" => read_delta(bytes),
         "proc-maps" => read_proc_maps(&text()),
         "pdb" => read_pdb(bytes),
         "elf" => read_elf(bytes),
@@ -82,6 +83,28 @@ fn read_all_of(database: &Database) -> Result<()> {
     }
     Ok(())
 }
+
+/// `bytes` are a delta against [`KEYFRAME`]. If they are a complete database, such a delta is made of it.
+fn read_delta(bytes: &[u8]) -> Result<()> {
+    let file = resealed(bytes);
+    let Ok(complete) = Database::from_bytes(file.clone()) else {
+        return read_all_of_delta(&Database::from_delta(file, Arc::clone(&KEYFRAME))?);
+    };
+    let delta = Database::from_delta(complete.delta_against(&KEYFRAME, "key/hash.pldb")?, Arc::clone(&KEYFRAME))?;
+    delta.answers_as(&complete).map(drop)
+}
+
+pub(crate) fn read_all_of_delta(delta: &Database) -> Result<()> {
+    read_all_of(delta)?;
+    delta.name_before(Rva(u32::MAX))?;
+    // This reads every table, to make a complete database.
+    delta.with_meta(&delta.meta).map(drop)
+}
+
+static KEYFRAME: LazyLock<Arc<Database>> = LazyLock::new(|| {
+    let path = "tests/data/format-1/store/builds/codec/6955b900/1cb4129f25f125e34675c9dd.pldb";
+    Arc::new(Database::open(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).expect("the keyframe is sound"))
+});
 
 /// Mends the checksums, or no changed database would get past them.
 fn resealed(bytes: &[u8]) -> Vec<u8> {

@@ -218,7 +218,7 @@ impl SymbolSource {
             Ok(database) => self.databases.insert(
                 path.as_os_str(),
                 database.clone(),
-                database.bytes().len() as u64 + OPEN_DATABASE_BYTES,
+                database.bytes_in_memory() as u64 + OPEN_DATABASE_BYTES,
             ),
             Err(_) if self.is_in_outage() => {}
             Err(error) => self.failures.insert(path.to_owned(), error.clone(), Instant::now()),

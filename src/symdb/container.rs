@@ -3,24 +3,51 @@
 //! Every byte is under a checksum. The header keeps this shape in all versions, so that a damaged
 //! file can be told from a newer one.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::error::{Damage, DatabaseError};
+use crate::files::Mapped;
 use crate::formats::cursor::Cursor;
 use crate::model::error::Result;
 
 const MAGIC: &[u8; 8] = b"PLSYMDB\x1a";
-pub(super) const VERSION: u32 = 1;
+/// The format of a database that needs no other. The first release reads it.
+pub(super) const COMPLETE: u32 = 1;
+/// The format of a delta, and the latest.
+pub(super) const DELTA: u32 = 2;
 /// A section's tag, size and checksum.
 const ENTRY_BYTES: usize = 20;
 const CHECKSUM_BYTES: usize = 8;
 
 pub(super) type Tag = [u8; 4];
 
+/// A whole file.
+pub(super) enum Bytes {
+    Mapped(Mapped),
+    Owned(Vec<u8>),
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(bytes) => bytes,
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}
+
+/// The file of a complete database.
 pub(super) fn join(sections: &[(Tag, Vec<u8>)]) -> Vec<u8> {
-    let mut file = [&MAGIC[..], &VERSION.to_le_bytes(), &(sections.len() as u32).to_le_bytes()].concat();
+    join_as(COMPLETE, sections)
+}
+
+pub(super) fn join_as(version: u32, sections: &[(Tag, Vec<u8>)]) -> Vec<u8> {
+    let mut file = [&MAGIC[..], &version.to_le_bytes(), &(sections.len() as u32).to_le_bytes()].concat();
     for (tag, bytes) in sections {
         file.extend(tag);
         file.extend((bytes.len() as u64).to_le_bytes());
@@ -39,7 +66,10 @@ struct SectionEntry {
     checksum: u64,
 }
 
-pub(super) struct Directory(Vec<SectionEntry>);
+pub(super) struct Directory {
+    pub version: u32,
+    sections: Vec<SectionEntry>,
+}
 
 impl Directory {
     pub fn read(file: &[u8]) -> Result<Self> {
@@ -61,7 +91,7 @@ impl Directory {
         if fields.u64().ok() != Some(xxh3_64(covered)) {
             return Err(Damage::HeaderChecksum.into());
         }
-        if version > VERSION {
+        if version > DELTA {
             return Err(DatabaseError::LaterFormat { version }.into());
         }
         let mut end = covered.len() + CHECKSUM_BYTES;
@@ -75,21 +105,32 @@ impl Directory {
         if end != length {
             return Err(Damage::WrongLength.into());
         }
-        Ok(Self(sections))
+        Ok(Self { version, sections })
     }
 
     /// A section that is absent is empty.
     pub fn range(&self, tag: &Tag) -> Range<usize> {
-        self.0.iter().find(|section| section.tag == *tag).map_or(0..0, |section| section.range.clone())
+        self.sections.iter().find(|section| section.tag == *tag).map_or(0..0, |section| section.range.clone())
     }
 
     pub fn tags(&self) -> impl Iterator<Item = Tag> {
-        self.0.iter().map(|section| section.tag)
+        self.sections.iter().map(|section| section.tag)
+    }
+
+    /// A hash of the entries of all sections but one, and so of their contents.
+    pub fn hash_without(&self, left_out: &Tag) -> u128 {
+        let mut entries = Vec::new();
+        for section in self.sections.iter().filter(|section| section.tag != *left_out) {
+            entries.extend(section.tag);
+            entries.extend((section.range.len() as u64).to_le_bytes());
+            entries.extend(section.checksum.to_le_bytes());
+        }
+        xxh3_128(&entries)
     }
 
     /// Checks one section, or all of them.
     pub fn verify(&self, file: &[u8], only: Option<&Tag>) -> Result<()> {
-        for section in &self.0 {
+        for section in &self.sections {
             let wanted = only.is_none_or(|tag| *tag == section.tag);
             if wanted && xxh3_64(&file[section.range.clone()]) != section.checksum {
                 return Err(Damage::SectionChecksum(section.tag).into());
@@ -107,12 +148,12 @@ mod tests {
     #[test]
     fn a_newer_format_asks_for_an_upgrade() {
         let mut file = join(&[]);
-        file[8] = 2;
+        file[8] = 3;
         let checksum = xxh3_64(&file[..16]);
         file[16..].copy_from_slice(&checksum.to_le_bytes());
         let error = Directory::read(&file).err().unwrap();
         assert_eq!(error.kind(), ErrorKind::Unsupported);
-        assert!(error.to_string().contains("has format 2, and this postlink reads up to 1; upgrade postlink"));
+        assert!(error.to_string().contains("has format 3, and this postlink reads up to 2; upgrade postlink"));
     }
 
     #[test]

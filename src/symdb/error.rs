@@ -1,17 +1,33 @@
 //! Why a database cannot be read or made.
 
-use super::container::{Tag, VERSION};
+use super::container::{DELTA, Tag};
 use crate::model::error::{Cause, Error, ErrorKind};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DatabaseError {
     #[error("this symbol database is damaged ({0}); restore it from a copy of the store, or archive the build again")]
     Damaged(Damage),
-    #[error("this symbol database has format {version}, and this postlink reads up to {VERSION}; upgrade postlink")]
+    #[error("this symbol database has format {version}, and this postlink reads up to {DELTA}; upgrade postlink")]
     LaterFormat { version: u32 },
     /// Its checksums hold, so a postlink wrote it as it is.
     #[error("this symbol database has a value that this postlink does not know ({0}); upgrade postlink")]
     LaterValue(serde_json::Error),
+    #[error(
+        "this symbol database is a delta, and its keyframe {0} is missing; \
+         restore that from a copy of the store, or archive the build again"
+    )]
+    MissingKeyframe(String),
+    #[error(
+        "this symbol database is a delta, and {0} is not the keyframe that it was made from; \
+         restore that from a copy of the store, or archive the build again"
+    )]
+    WrongKeyframe(String),
+    #[error("this symbol database is a delta, where a complete one is needed; archive the build again")]
+    NotComplete,
+    #[error("this symbol database has a section {}, which this postlink does not know and a delta would lose; upgrade postlink", .0.escape_ascii())]
+    WouldLose(Tag),
+    #[error("{0} is not the path of a keyframe")]
+    BadKeyframePath(String),
     #[error("{0}")]
     UnwritableMeta(serde_json::Error),
 }
@@ -19,9 +35,11 @@ pub(super) enum DatabaseError {
 impl Cause for DatabaseError {
     fn kind(&self) -> ErrorKind {
         match self {
-            Self::Damaged(_) => ErrorKind::Damaged,
-            Self::LaterFormat { .. } | Self::LaterValue(_) => ErrorKind::Unsupported,
-            Self::UnwritableMeta(_) => ErrorKind::Internal,
+            Self::Damaged(_) | Self::MissingKeyframe(_) | Self::WrongKeyframe(_) | Self::NotComplete => {
+                ErrorKind::Damaged
+            }
+            Self::LaterFormat { .. } | Self::LaterValue(_) | Self::WouldLose(_) => ErrorKind::Unsupported,
+            Self::UnwritableMeta(_) | Self::BadKeyframePath(_) => ErrorKind::Internal,
         }
     }
 }
@@ -40,6 +58,8 @@ pub(super) enum Damage {
     SectionChecksum(Tag),
     #[error("{0}")]
     MalformedMeta(serde_json::Error),
+    #[error("it names no keyframe that it can have")]
+    KeyframePath,
     #[error("its tables contradict each other")]
     Inconsistent,
 }

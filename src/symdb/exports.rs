@@ -8,12 +8,15 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::table::{Table, TableWriter};
-use super::text::Text;
+use crate::model::error::Result;
 use crate::model::exports::{Export, ExportTarget};
 
 const COUNT_BYTES: usize = 4;
 /// In the name and forwarder columns. Any other cell is one more than a start in the text.
-const NO_TEXT: u32 = 0;
+pub(super) const NO_TEXT: u32 = 0;
+
+/// Ordinal, name, address, forwarder.
+pub(super) type Row = [u32; 4];
 
 /// Exports whose strings have their places among a database's names.
 pub(super) struct ExportWriter<'a> {
@@ -67,25 +70,20 @@ impl<'a> ExportWriter<'a> {
 }
 
 /// `None` means damage.
-pub(super) fn read(file: &[u8], section: Range<usize>, text: &Text) -> Option<Vec<Export>> {
+pub(super) fn rows(file: &[u8], section: Range<usize>) -> Option<Vec<Row>> {
     let count = u32::from_le_bytes(*file[section.clone()].first_chunk::<COUNT_BYTES>()?);
     let table: Table<4> = Table::new(file, section.start + COUNT_BYTES..section.end)?;
-    let string = |cell: u32| {
-        let mut bytes = Vec::new();
-        text.append(file, cell - 1, &mut bytes)?;
-        Some(bytes)
+    (0..count as usize).map(|index| table.get(file, index)).collect()
+}
+
+/// `text` gives the name that starts at a place.
+pub(super) fn read([ordinal, name, address, forwarder]: Row, text: impl Fn(u32) -> Result<Vec<u8>>) -> Result<Export> {
+    let name = if name == NO_TEXT { None } else { Some(text(name - 1)?) };
+    let target = match forwarder {
+        NO_TEXT => ExportTarget::Address(address),
+        _ => ExportTarget::Forwarder(text(forwarder - 1)?),
     };
-    let mut exports = Vec::new();
-    for index in 0..count as usize {
-        let [ordinal, name, address, forwarder] = table.get(file, index)?;
-        let name = if name == NO_TEXT { None } else { Some(string(name)?) };
-        let target = match forwarder {
-            NO_TEXT => ExportTarget::Address(address),
-            _ => ExportTarget::Forwarder(string(forwarder)?),
-        };
-        exports.push(Export { ordinal, name, target });
-    }
-    Some(exports)
+    Ok(Export { ordinal, name, target })
 }
 
 #[cfg(test)]

@@ -75,6 +75,9 @@ pub(crate) struct Meta {
     pub missing_dwarf_files: usize,
     /// The [`READERS_REVISION`] that it was made with.
     pub readers_revision: u32,
+    /// Of a delta: `KEY/HASH.pldb`, the path of its keyframe from the family's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keyframe: Option<String>,
 }
 
 fn is_cfi(scheme: &Option<Scheme>) -> bool {

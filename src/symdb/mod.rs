@@ -4,16 +4,20 @@
 //! another scope. A scope's *origin* is its function's name and source file.
 
 mod build_info;
+mod complete;
 mod container;
+mod delta;
 mod dictionary;
 mod error;
 mod exports;
 mod meta;
+mod open;
 mod prefix_code;
 mod read;
 mod salt;
 mod series;
 mod table;
+mod tables;
 mod text;
 mod write;
 

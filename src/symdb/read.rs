@@ -1,38 +1,20 @@
 //! Looks addresses up in a database. Every index is checked: damage is an error, never an answer.
 
-use std::ops::{Deref, Range};
-use std::path::Path;
-use std::sync::OnceLock;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-use super::container::Directory;
-use super::error::{Damage, Inconsistent};
-use super::series::{Functions, Lines, Series, Unwinding};
-use super::table::Table;
-use super::text::Text;
-use super::{Meta, exports, line_code};
-use crate::files::{self, Mapped};
+use super::complete::Complete;
+use super::container::{self, Directory};
+use super::delta::{self, Delta};
+use super::error::{DatabaseError, Inconsistent};
+use super::series::Row;
+use super::tables::{self, StoredFunction, Tables};
+use super::{Meta, exports};
 use crate::model::address::Rva;
-use crate::model::error::{Error, InFile, Result};
+use crate::model::error::{Error, Result};
 use crate::model::exports::Export;
 use crate::model::identity::Platform;
-use crate::model::{limits, names};
-
-enum Bytes {
-    Mapped(Mapped),
-    Owned(Vec<u8>),
-}
-
-impl Deref for Bytes {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        match self {
-            Self::Mapped(bytes) => bytes,
-            Self::Owned(bytes) => bytes,
-        }
-    }
-}
+use crate::model::names;
 
 /// The symbols of one build, as `postlink archive` stores them in a `.pldb` file.
 ///
@@ -46,28 +28,16 @@ impl Deref for Bytes {
 /// # Ok::<(), postlink::Error>(())
 /// ```
 pub struct Database {
-    file: Bytes,
     pub(crate) meta: Meta,
-    rows: Series<Lines>,
-    /// Origin, distance back to the caller's scope, line code of the call.
-    scopes: Table<3>,
-    /// Name, decorated, file, first line.
-    origins: Table<4>,
-    functions: Series<Functions>,
-    /// Address, name, decorated.
-    aliases: Table<3>,
-    /// Name, start and length of the checksum.
-    files: Table<3>,
-    checksums: Range<usize>,
-    text: Text,
-    exports: Range<usize>,
-    unwind: Series<Unwinding>,
-    program_ends: Table<1>,
-    packed_programs: Range<usize>,
-    /// Inflated for the first stack walk.
-    programs: OnceLock<Option<Vec<u8>>>,
+    pub(super) body: Body,
     /// In the order of their entries. Listed when the first unnamed function is described.
     named_functions: OnceLock<Option<Vec<NamedEntry>>>,
+}
+
+pub(super) enum Body {
+    /// Shared with the deltas that it is the keyframe of.
+    Complete(Arc<Complete>),
+    Delta(Box<Delta>),
 }
 
 struct NamedEntry {
@@ -106,6 +76,29 @@ pub struct Frame<'a> {
 }
 
 impl Frames {
+    /// Replaces the contents by the frames at `rva`. `None` means damage.
+    #[inline]
+    fn fill(&mut self, tables: &impl Tables, rva: u32) -> Option<()> {
+        let file = tables.complete_file();
+        let Self { text, frames } = self;
+        text.clear();
+        frames.clear();
+        tables::walk(tables, file, tables.code_at(file, rva)?, |frame| {
+            tables.append_name(file, frame.name.start, text)?;
+            let start = text.len();
+            if let Some(number) = frame.file {
+                tables.append_path(file, number, text)?;
+            }
+            frames.push(DecodedFrame {
+                path: start..text.len(),
+                has_path: frame.file.is_some(),
+                decorated: frame.name.decorated,
+                line: frame.line,
+            });
+            Some(())
+        })
+    }
+
     /// The innermost inlined function comes first. There is none for an address in no function.
     pub fn iter(&self) -> impl Iterator<Item = Frame<'_>> {
         let mut start = 0;
@@ -120,8 +113,16 @@ impl Frames {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StoredName {
-    start: u32,
+    pub(super) start: u32,
     pub decorated: bool,
+}
+
+impl StoredName {
+    /// From two cells of a table.
+    #[inline]
+    pub(super) fn new(start: u32, decorated: u32) -> Self {
+        Self { start, decorated: decorated != 0 }
+    }
 }
 
 /// A frame whose text has not been decoded.
@@ -140,56 +141,49 @@ pub(crate) struct RawFrame {
     pub is_inlined: bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct StoredFunction {
-    pub number: usize,
-    pub entry: Rva,
-    pub end_known: bool,
-}
-
 #[cold]
 fn inconsistent() -> Error {
     Inconsistent.into()
 }
 
-fn meta_of(file: &[u8], directory: &Directory) -> Result<Meta> {
-    Meta::from_json(&file[directory.range(b"META")]).map_err(|error| {
-        if error.is_data() {
-            super::error::DatabaseError::LaterValue(error).into()
-        } else {
-            Damage::MalformedMeta(error).into()
+#[inline]
+fn frames_at(tables: &impl Tables, rva: Rva, frames: &mut Vec<RawFrame>) -> Option<()> {
+    tables::list_frames(tables, tables.code_at(tables.complete_file(), rva.0)?, frames)
+}
+
+fn each_span_of(tables: &impl Tables, mut visit: impl FnMut(Range<u32>, &[RawFrame]) -> Result<()>) -> Result<()> {
+    let (mut frames, mut start) = (Vec::new(), 0);
+    for row in tables.rows() {
+        let [address, scope, code] = row.filter(|row| frames.is_empty() || start < row[0]).ok_or_else(inconsistent)?;
+        if !frames.is_empty() {
+            visit(start..address, &frames)?;
         }
-    })
+        tables::list_frames(tables, [scope, code], &mut frames).ok_or_else(inconsistent)?;
+        start = address;
+    }
+    Ok(())
 }
 
 impl Database {
-    /// Maps the file into memory and verifies its checksums.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        Self::new(Bytes::Mapped(files::map(path, limits::DEBUG_FILE_BYTES)?)).in_file(path)
+    pub(super) fn new(meta: Meta, body: Body) -> Self {
+        Self { meta, body, named_functions: OnceLock::new() }
+    }
+
+    /// For all but lookups, which are compiled once for each kind of database.
+    pub(super) fn tables(&self) -> &dyn Tables {
+        match &self.body {
+            Body::Complete(complete) => &**complete,
+            Body::Delta(delta) => &**delta,
+        }
     }
 
     /// Replaces the contents of `frames` by those at `rva`, a distance from the module's start.
     #[inline]
     pub fn lookup(&self, rva: u32, frames: &mut Frames) -> Result<(), Error> {
-        let file = &*self.file;
-        let Frames { text, frames } = frames;
-        text.clear();
-        frames.clear();
-        let found = self.walk(rva, |frame| {
-            self.text.append(file, frame.name.start, text)?;
-            let start = text.len();
-            if let Some(number) = frame.file {
-                self.text.append(file, self.files.get(file, number as usize - 1)?[0], text)?;
-            }
-            frames.push(DecodedFrame {
-                path: start..text.len(),
-                has_path: frame.file.is_some(),
-                decorated: frame.name.decorated,
-                line: frame.line,
-            });
-            Some(())
-        });
+        let found = match &self.body {
+            Body::Complete(complete) => frames.fill(&**complete, rva),
+            Body::Delta(delta) => frames.fill(&**delta, rva),
+        };
         found.ok_or_else(inconsistent)
     }
 
@@ -214,152 +208,78 @@ impl Database {
         if frame.decorated { names::undecorate(&name, self.meta.x86_names).into_owned() } else { name.into_owned() }
     }
 
-    pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
-        Self::new(Bytes::Owned(bytes))
-    }
-
-    /// The same symbols, as those of another build.
+    /// The same symbols, as those of another build. The result is complete, even if this is a delta.
     pub(crate) fn with_meta(&self, meta: &Meta) -> Result<Self> {
-        let directory = Directory::read(&self.file)?;
+        let Body::Complete(complete) = &self.body else { return delta::expand(self)?.with_meta(meta) };
+        let meta = Meta { keyframe: None, ..meta.clone() };
+        let directory = Directory::read(&complete.file)?;
         let mut sections = Vec::new();
         for tag in directory.tags() {
             let bytes = match &tag {
-                b"META" => serde_json::to_vec(meta).map_err(super::error::DatabaseError::UnwritableMeta)?,
-                _ => self.file[directory.range(&tag)].to_vec(),
+                b"META" => serde_json::to_vec(&meta).map_err(DatabaseError::UnwritableMeta)?,
+                _ => complete.file[directory.range(&tag)].to_vec(),
             };
             sections.push((tag, bytes));
         }
-        Self::from_bytes(super::container::join(&sections))
+        Self::from_bytes(container::join(&sections))
     }
 
-    /// Reads only which build this is.
-    pub(crate) fn peek(path: &Path) -> Result<Meta> {
-        let file = files::map(path, limits::DEBUG_FILE_BYTES)?;
-        let directory = Directory::read(&file).in_file(path)?;
-        directory.verify(&file, Some(b"META")).and_then(|()| meta_of(&file, &directory)).in_file(path)
-    }
-
-    /// The same from the first bytes of a file of this length. `None` if they do not tell, or are damaged.
-    pub(crate) fn peek_at_start(start: &[u8], length: u64) -> Option<Meta> {
-        let directory = Directory::at_start(start, length.try_into().ok()?).ok()?;
-        let mut sections = directory.tags().filter(|tag| tag == b"META");
-        if sections.nth(1).is_some() || directory.range(b"META").end > start.len() {
-            return None;
-        }
-        directory.verify(start, Some(b"META")).and_then(|()| meta_of(start, &directory)).ok()
-    }
-
-    fn new(file: Bytes) -> Result<Self> {
-        let directory = Directory::read(&file)?;
-        directory.verify(&file, None)?;
-        let meta = meta_of(&file, &directory)?;
-        let tables = || {
-            Some(Self {
-                meta,
-                rows: Series::new(&file, directory.range(b"ROWS"))?,
-                scopes: Table::new(&file, directory.range(b"SCOP"))?,
-                origins: Table::new(&file, directory.range(b"ORIG"))?,
-                functions: Series::new(&file, directory.range(b"FUNC"))?,
-                aliases: Table::new(&file, directory.range(b"ALIA"))?,
-                files: Table::new(&file, directory.range(b"FILE"))?,
-                checksums: directory.range(b"SUMS"),
-                text: Text::new(&file, directory.range(b"TEXT"))?,
-                exports: directory.range(b"EXPT"),
-                unwind: Series::new(&file, directory.range(b"UNWR"))?,
-                program_ends: Table::new(&file, directory.range(b"UNWE"))?,
-                packed_programs: directory.range(b"UNWP"),
-                programs: OnceLock::new(),
-                named_functions: OnceLock::new(),
-                file,
-            })
-        };
-        tables().ok_or_else(inconsistent)
-    }
-
+    /// Its own file, which for a delta leaves the keyframe out.
     pub(crate) fn bytes(&self) -> &[u8] {
-        &self.file
+        match &self.body {
+            Body::Complete(complete) => &complete.file,
+            Body::Delta(delta) => &delta.file,
+        }
     }
 
-    /// The part of the file that serves stack walks.
+    /// About how many bytes it keeps in memory, with those of its keyframe.
+    pub(crate) fn bytes_in_memory(&self) -> usize {
+        match &self.body {
+            Body::Complete(complete) => complete.file.len(),
+            Body::Delta(delta) => delta.bytes_in_memory(),
+        }
+    }
+
+    /// The part of its own file that serves stack walks.
     pub(crate) fn unwind_bytes(&self) -> usize {
-        let sizes = |directory: Directory| [b"UNWR", b"UNWE", b"UNWP"].map(|tag| directory.range(tag).len());
-        Directory::read(&self.file).map_or(0, |directory| sizes(directory).iter().sum())
-    }
-
-    /// Visits the frames at `rva`, innermost first. `None` means damage, here and from `visit`.
-    #[inline]
-    fn walk(&self, rva: u32, visit: impl FnMut(RawFrame) -> Option<()>) -> Option<()> {
-        match self.rows.find(&self.file, rva).ok()? {
-            Some((_, row)) => self.walk_from(row, visit),
-            None => Some(()),
-        }
-    }
-
-    #[inline]
-    fn walk_from(
-        &self,
-        [_, mut scope, mut code]: [u32; 3],
-        mut visit: impl FnMut(RawFrame) -> Option<()>,
-    ) -> Option<()> {
-        let file = &*self.file;
-        if code == line_code::GAP {
-            return Some(());
-        }
-        for _ in 0..=limits::INLINE_DEPTH {
-            let [origin, to_caller, call_code] = self.scopes.get(file, scope as usize)?;
-            let [start, decorated, source, first_line] = self.origins.get(file, origin as usize)?;
-            visit(RawFrame {
-                scope,
-                origin,
-                name: StoredName { start, decorated: decorated != 0 },
-                file: (source != 0).then_some(source),
-                line: code.checked_sub(line_code::FIRST).map(|offset| first_line.wrapping_add(offset)),
-                hidden: code == line_code::HIDDEN,
-                is_inlined: to_caller != 0,
-            })?;
-            if to_caller == 0 {
-                return Some(());
-            }
-            (scope, code) = (scope.checked_sub(to_caller)?, call_code);
-        }
-        None
+        let tags = [b"UNWR", b"UNWE", b"UNWP", &delta::UNWIND, &delta::PROGRAMS];
+        Directory::read(self.bytes()).map_or(0, |directory| tags.iter().map(|tag| directory.range(tag).len()).sum())
     }
 
     /// Replaces the contents of `frames` by those at `rva`, innermost first.
     pub(crate) fn raw_frames(&self, rva: Rva, frames: &mut Vec<RawFrame>) -> Result<()> {
-        frames.clear();
-        let found = self.walk(rva.0, |frame| {
-            frames.push(frame);
-            Some(())
-        });
+        let found = match &self.body {
+            Body::Complete(complete) => frames_at(&**complete, rva, frames),
+            Body::Delta(delta) => frames_at(&**delta, rva, frames),
+        };
         found.ok_or_else(inconsistent)
     }
 
     pub(crate) fn name(&self, name: StoredName) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        self.text.append(&self.file, name.start, &mut bytes).ok_or_else(inconsistent)?;
+        let (tables, mut bytes) = (self.tables(), Vec::new());
+        tables.append_name(tables.complete_file(), name.start, &mut bytes).ok_or_else(inconsistent)?;
         Ok(bytes)
     }
 
+    /// Every frame's origin is below this.
     pub(crate) fn origin_count(&self) -> usize {
-        self.origins.len()
+        self.tables().origin_count()
     }
 
     pub(crate) fn file_count(&self) -> u32 {
-        self.files.len() as u32
+        self.tables().file_count()
     }
 
     /// A source file's path and checksum.
     pub(crate) fn file(&self, number: u32) -> Result<(Vec<u8>, &[u8])> {
-        let [start, at, length] = self.files.get(&self.file, number as usize - 1).ok_or_else(inconsistent)?;
-        let checksum = self.file[self.checksums.clone()].get(at as usize..at as usize + length as usize);
-        Ok((self.name(StoredName { start, decorated: false })?, checksum.ok_or_else(inconsistent)?))
+        let (tables, mut path) = (self.tables(), Vec::new());
+        tables.append_path(tables.complete_file(), number, &mut path).ok_or_else(inconsistent)?;
+        Ok((path, tables.checksum(number).ok_or_else(inconsistent)?))
     }
 
     /// The function that a frame lies in.
     pub(crate) fn function(&self, frame: &RawFrame) -> Result<StoredFunction> {
-        let (number, [_, entry, end_known]) = self.functions.find(&self.file, frame.scope)?.ok_or_else(inconsistent)?;
-        Ok(StoredFunction { number, entry: Rva(entry), end_known: end_known != 0 })
+        self.tables().function_of(frame.scope).ok_or_else(inconsistent)
     }
 
     /// The name of the nearest function that starts before `entry` and has a name.
@@ -372,16 +292,16 @@ impl Database {
 
     /// `None` means damage.
     fn list_named_functions(&self) -> Option<Vec<NamedEntry>> {
+        let (tables, file) = (self.tables(), self.tables().complete_file());
         let mut named = Vec::new();
         let mut text = Vec::new();
-        for row in self.functions.rows_from(&self.file, 0) {
-            let [first_scope, entry, _] = row?;
-            let [origin, ..] = self.scopes.get(&self.file, first_scope as usize)?;
-            let [start, decorated, ..] = self.origins.get(&self.file, origin as usize)?;
+        for row in tables.functions() {
+            let [entry, first_scope, _] = row?;
+            let name = tables.origin(file, tables.scope(file, first_scope)?.origin)?.name;
             text.clear();
-            self.text.append(&self.file, start, &mut text)?;
+            tables.append_name(file, name.start, &mut text)?;
             if !text.is_empty() {
-                named.push(NamedEntry { entry: Rva(entry), name: StoredName { start, decorated: decorated != 0 } });
+                named.push(NamedEntry { entry: Rva(entry), name });
             }
         }
         named.sort_by_key(|function| function.entry);
@@ -390,13 +310,7 @@ impl Database {
 
     /// The other names of the function at `entry`.
     pub(crate) fn aliases(&self, entry: Rva) -> Result<Vec<StoredName>> {
-        let after = self.aliases.find(&self.file, entry.0)?.map_or(0, |(index, _)| index + 1);
-        let rows =
-            (0..after).rev().map_while(|index| self.aliases.get(&self.file, index).filter(|row| row[0] == entry.0));
-        let mut names: Vec<_> =
-            rows.map(|[_, start, decorated]| StoredName { start, decorated: decorated != 0 }).collect();
-        names.reverse();
-        Ok(names)
+        self.tables().aliases_at(entry.0).ok_or_else(inconsistent)
     }
 
     /// In the order of their ordinals. `None` if the database does not know them: it is of an ELF
@@ -407,57 +321,37 @@ impl Database {
 
     /// Those of an ELF file have only their names.
     pub(crate) fn exports_of_any_platform(&self) -> Result<Option<Vec<Export>>> {
-        if self.exports.is_empty() {
-            return Ok(None);
-        }
-        exports::read(&self.file, self.exports.clone(), &self.text).map(Some).ok_or_else(inconsistent)
+        let Some(rows) = self.tables().exports()? else { return Ok(None) };
+        let name = |start| self.name(StoredName { start, decorated: false });
+        rows.into_iter().map(|row| exports::read(row, name)).collect::<Result<_>>().map(Some)
     }
 
     /// Visits all code in address order, cut wherever the frames change.
-    pub(crate) fn each_span(&self, mut visit: impl FnMut(Range<u32>, &[RawFrame]) -> Result<()>) -> Result<()> {
-        let (mut frames, mut start) = (Vec::new(), 0);
-        for row in self.rows.rows_from(&self.file, 0) {
-            let row = row.filter(|row| frames.is_empty() || start < row[0]).ok_or_else(inconsistent)?;
-            if !frames.is_empty() {
-                visit(start..row[0], &frames)?;
-            }
-            frames.clear();
-            let keep = |frame| {
-                frames.push(frame);
-                Some(())
-            };
-            self.walk_from(row, keep).ok_or_else(inconsistent)?;
-            start = row[0];
+    pub(crate) fn each_span(&self, visit: impl FnMut(Range<u32>, &[RawFrame]) -> Result<()>) -> Result<()> {
+        match &self.body {
+            Body::Complete(complete) => each_span_of(&**complete, visit),
+            Body::Delta(delta) => each_span_of(&**delta, visit),
         }
-        Ok(())
     }
 
-    fn unwind_entry(&self, [start, length, program]: [u32; 3]) -> Option<(Range<u32>, &[u8])> {
-        let end_of = |number: u32| Some(self.program_ends.get(&self.file, number as usize)?[0] as usize);
-        let bytes = program.checked_sub(1).map_or(Some(0), end_of)?..end_of(program)?;
-        let inflate = || miniz_oxide::inflate::decompress_to_vec(&self.file[self.packed_programs.clone()]).ok();
-        Some((start..start.checked_add(length)?, self.programs.get_or_init(inflate).as_ref()?.get(bytes)?))
+    fn unwind_entry(&self, [start, length, program]: Row) -> Option<(Range<u32>, &[u8])> {
+        Some((start..start.checked_add(length)?, self.tables().program(program)?))
     }
 
     /// The unwind program that covers `rva`, and all that it covers.
     pub(crate) fn unwind_at(&self, rva: Rva) -> Option<(Range<u32>, &[u8])> {
-        // x86 frame data nests, so the entry that starts last may have ended already.
-        const NESTING: usize = 32;
-        let (last, _) = self.unwind.find(&self.file, rva.0).ok().flatten()?;
-        let first = last.saturating_sub(NESTING);
-        let rows = self.unwind.rows_from(&self.file, first).take(last + 1 - first).flatten();
-        self.unwind_entry(rows.filter(|&[start, length, _]| rva.0.wrapping_sub(start) < length).last()?)
+        self.unwind_entry(self.tables().unwind_row_at(rva.0)?)
     }
 
     pub(crate) fn unwind_entries(&self) -> impl Iterator<Item = Result<(Range<u32>, &[u8])>> {
-        self.unwind
-            .rows_from(&self.file, 0)
-            .map(|row| row.and_then(|row| self.unwind_entry(row)).ok_or_else(inconsistent))
+        self.tables().unwind_rows().map(|row| row.and_then(|row| self.unwind_entry(row)).ok_or_else(inconsistent))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
     use crate::model::error::ErrorKind;
     use crate::model::symbols::{PublicSymbol, Symbols};

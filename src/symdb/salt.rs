@@ -4,7 +4,7 @@ use super::Database;
 use super::container::{self, Directory, Tag};
 use crate::model::error::Result;
 
-const SALT: Tag = *b"SALT";
+pub(super) const SALT: Tag = *b"SALT";
 
 impl Database {
     /// 0 for a database as it was first made.
@@ -23,6 +23,6 @@ impl Database {
         if salt > 0 {
             sections.push((SALT, salt.to_le_bytes().to_vec()));
         }
-        Ok(container::join(&sections))
+        Ok(container::join_as(directory.version, &sections))
     }
 }

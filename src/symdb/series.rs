@@ -24,13 +24,13 @@ pub(super) trait Steps {
 }
 
 /// The step from one number to another, in zigzag coding: 0, -1, 1, -2 become 0, 1, 2, 3.
-fn zigzag(from: u32, to: u32) -> u32 {
+pub(super) fn zigzag(from: u32, to: u32) -> u32 {
     let difference = to.wrapping_sub(from) as i32;
     ((difference << 1) ^ (difference >> 31)) as u32
 }
 
 #[inline]
-fn unzigzag(from: u32, step: u32) -> u32 {
+pub(super) fn unzigzag(from: u32, step: u32) -> u32 {
     from.wrapping_add((step >> 1) ^ (step & 1).wrapping_neg())
 }
 
@@ -145,6 +145,10 @@ impl<S: Steps> Series<S> {
         let firsts = Table::new(file, steps.start - size..steps.start)?;
         let is_sound = (1..=LONGEST_RUN).contains(&run) && firsts.len() == count.div_ceil(run);
         is_sound.then_some(Self { count, run, firsts, codes, steps, kind })
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
     }
 
     /// Decodes a run for as long as `wanted` holds. Returns the last such row, with its index.
