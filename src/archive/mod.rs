@@ -127,9 +127,10 @@ fn add_to_store(module: &Module, store: &Store, options: ArchiveOptions<'_>, out
         archived: jiff::Timestamp::now(),
         inputs,
         original_bytes,
+        replaces: None,
         provenance: provenance::of(module, &database, options)?,
     };
-    let stored = store.add(&database, record)?;
+    let stored = store.add_whole(&database, record)?;
     if options.keeps_originals && !module.third_party {
         let kept = module.original_files().and_then(|files| store.keep_originals(&database.meta.identity, &files));
         outcome.errors.extend(kept.err());

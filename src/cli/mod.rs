@@ -21,6 +21,7 @@ mod signals;
 mod source;
 mod step;
 mod store;
+mod store_compact;
 mod store_copy;
 mod store_label;
 mod symbols;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::context::Format;
+use super::store_compact::{self, Compacting};
 use super::store_copy::{self, Copying};
 use super::store_label::{self, Labelling};
 use super::{Context, signals};
@@ -22,12 +23,14 @@ pub(super) enum Store {
     List(Choice),
     /// Read every byte, and report damage
     Verify {
-        /// Make missing index entries again
+        /// Make missing index entries and pins again
         #[arg(long)]
         repair: bool,
     },
     /// List old builds and, with --yes, remove them; labelled releases stay unless they are named
     Prune(Pruning),
+    /// List the builds that can be stored as small deltas and, with --yes, replace them; labelled ones only if named
+    Compact(Compacting),
     /// Copy builds to another folder or bucket; run it again to go on where it stopped
     Copy(Copying),
     /// Give builds a label, which protects them from prune, or take one off
@@ -105,7 +108,7 @@ pub(super) struct Output {
 
 impl Store {
     fn writes(&self) -> bool {
-        matches!(self, Self::Verify { repair: true } | Self::Prune(Pruning { yes: true, .. }) | Self::Label(_))
+        matches!(self, Self::Verify { repair: true } | Self::Compact(Compacting { yes: true, .. }) | Self::Prune(Pruning { yes: true, .. }) | Self::Label(_))
     }
 
     pub fn run(&self, context: &Context<'_>) -> Result<()> {
@@ -119,6 +122,7 @@ impl Store {
             Self::Verify { repair: true } => verify(context, MissingIndex::Repair)?,
             Self::Verify { repair: false } => verify(context, MissingIndex::Report)?,
             Self::Prune(pruning) => prune(context, pruning)?,
+            Self::Compact(compacting) => store_compact::compact(context, compacting)?,
             Self::Copy(copying) => store_copy::copy(context, copying)?,
             Self::Label(labelling) => store_label::label(context, labelling)?,
             Self::Export { kind, folder, choice } => export(context, choice, kind, folder)?,
@@ -165,6 +169,7 @@ fn prune(context: &Context<'_>, pruning: &Pruning) -> Result<Output> {
         keep: pruning.keep,
         releases: pruning.release.clone(),
         dry_run: !pruning.yes,
+        only_originals: pruning.originals,
     };
     let symstore = pruning.symstore.as_deref().or(context.settings.symstore.as_deref()).filter(|_| !pruning.originals);
     let symstore = symstore.map(|named| Place::open(named, &context.settings.storage_options())).transpose()?;
@@ -175,9 +180,7 @@ fn prune(context: &Context<'_>, pruning: &Pruning) -> Result<Output> {
         context.console.error(error);
     }
     warn_of_damage(context, &pruned.damage);
-    for label in &pruned.unknown_labels {
-        context.console.warning(format_args!("no build has the label {label}"));
-    }
+    warn_of_unknown_labels(context, &pruned.unknown_labels);
     for why in &pruned.not_removed {
         match why {
             NotRemoved::MayBeProtected { .. } | NotRemoved::LabelWithoutRecord { .. } => context.console.warning(why),
@@ -222,6 +225,12 @@ fn chosen_builds(context: &Context<'_>, choice: &Choice) -> Result<Vec<Build>> {
     let listing = context.store.select(&choice.selection())?;
     warn_of_damage(context, &listing.damage);
     Ok(listing.builds)
+}
+
+pub(super) fn warn_of_unknown_labels(context: &Context<'_>, labels: &[String]) {
+    for label in labels {
+        context.console.warning(format_args!("no build has the label {label}"));
+    }
 }
 
 pub(super) fn warn_of_damage(context: &Context<'_>, damage: &[Error]) {

@@ -3,12 +3,14 @@
 //! `announcement.rs` explains why the steps have this order.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use jiff::SignedDuration;
 
 use super::announcement::Announced;
+use super::record::Note;
 use super::{ArchiveRecord, Store, StoreError, layout};
 use crate::files;
 use crate::model::error::{Error, Result};
@@ -20,6 +22,7 @@ pub(super) const ATTEMPTS: usize = 10;
 
 /// A database gains a salt for each removal that it outlives. This bounds the search for the file that it came from.
 const SALTS_SEARCHED: u32 = 64;
+const HIGHER_SALTS_SEARCHED: u32 = 4;
 
 /// Where a database now lies.
 pub(crate) struct Stored {
@@ -41,18 +44,22 @@ struct Written {
     stored: Stored,
     records: Vec<PathBuf>,
     index_entries: Vec<PathBuf>,
+    /// A delta's keyframe and its pin.
+    keyframe_files: Vec<PathBuf>,
     /// Records that say no more than `records` do.
     superseded: Vec<PathBuf>,
+    /// Databases that may be deltas of the same inputs.
+    deltas: Vec<PathBuf>,
 }
 
 impl Store {
-    /// The intact database that was made from exactly these inputs, if there is one.
+    /// The intact, complete database that was made from exactly these inputs, if there is one.
     pub(crate) fn made_from(&self, identity: &Identity, inputs: &str) -> Option<Database> {
         let folder = layout::build_folder(&self.root, identity);
         for (_, record) in self.readable_records(&self.entries(&folder).ok()?) {
             if record.inputs == inputs
                 && files::is_plain_name(&record.database)
-                && let Ok(database) = self.database(&folder.join(&record.database))
+                && let Ok(database) = self.open_keyframe(&folder.join(&record.database))
             {
                 return Some(database);
             }
@@ -68,12 +75,23 @@ impl Store {
         self.add_with(database, &record, StandIns::Any)
     }
 
+    /// The same for a complete database that was made from `record.inputs`. It replaces any delta of them.
+    pub(crate) fn add_whole(&self, database: &Database, record: ArchiveRecord) -> Result<Stored> {
+        let written = self.write_safely(database, &record, StandIns::Any)?;
+        self.remove_deltas_of(database, &written.deltas).ok();
+        Ok(written.stored)
+    }
+
     pub(super) fn add_with(&self, database: &Database, record: &ArchiveRecord, stand_ins: StandIns) -> Result<Stored> {
+        Ok(self.write_safely(database, record, stand_ins)?.stored)
+    }
+
+    fn write_safely(&self, database: &Database, record: &ArchiveRecord, stand_ins: StandIns) -> Result<Written> {
         let identity = &database.meta.identity;
         let folder = layout::build_folder(&self.root, identity);
         let mut is_new = false;
         for _ in 0..ATTEMPTS {
-            let written = self.write(database, record, stand_ins)?;
+            let mut written = self.write(database, record, stand_ins)?;
             is_new |= written.stored.is_new;
             if !self.is_safe(&folder, &written)? {
                 continue;
@@ -88,7 +106,8 @@ impl Store {
             for path in &written.superseded {
                 self.backend.delete(path).ok();
             }
-            return Ok(Stored { path: written.stored.path, is_new });
+            written.stored.is_new = is_new;
+            return Ok(written);
         }
         Err(Error::in_file(&folder, StoreError::KeepsChanging))
     }
@@ -108,6 +127,7 @@ impl Store {
             index_entries.push(entry);
         }
 
+        let keyframe_files = self.put_keyframe_of(database, &folder)?;
         let copy = UnannouncedCopy::of(database, &folder, &announced)?;
         let path = folder.join(&copy.name);
         let is_new_database = self.put(&path, &copy.bytes)?;
@@ -145,7 +165,8 @@ impl Store {
         // A module that did not change is no new build at a new commit.
         let at_any_commit = ArchiveRecord { provenance: Default::default(), ..record.clone() };
         let stored = Stored { path, is_new: is_new_database || latest_covering(&at_any_commit).is_none() };
-        Ok(Written { stored, records, index_entries, superseded })
+        let deltas = replacements_made_from(&record, &old_records).into_iter().map(|name| folder.join(name)).collect();
+        Ok(Written { stored, records, index_entries, keyframe_files, superseded, deltas })
     }
 
     /// Whether the files are all there, and no remover that chose without seeing them can still delete one.
@@ -165,11 +186,11 @@ impl Store {
                 return Ok(false);
             }
         }
-        Ok(true)
+        self.are_safe(&written.keyframe_files)
     }
 
     /// A record whose name is announced gets another by being a nanosecond later.
-    fn put_record(&self, folder: &Path, record: &ArchiveRecord, announced: &Announced) -> Result<PathBuf> {
+    pub(super) fn put_record(&self, folder: &Path, record: &ArchiveRecord, announced: &Announced) -> Result<PathBuf> {
         let mut record = record.clone();
         loop {
             let text = serde_json::to_vec(&record).map_err(StoreError::CannotEncodeRecord)?;
@@ -183,21 +204,26 @@ impl Store {
         }
     }
 
-    fn readable_records(&self, listed: &[PathBuf]) -> Vec<(PathBuf, ArchiveRecord)> {
+    pub(super) fn readable_records(&self, listed: &[PathBuf]) -> Vec<(PathBuf, ArchiveRecord)> {
         let paths = listed.iter().filter(|path| files::has_extension(path, layout::RECORD));
-        paths.filter_map(|path| Some((path.clone(), self.read_record(path).ok()?))).collect()
+        let record_at = |path: &PathBuf| match self.read_note(path) {
+            Ok(Note::Record(record)) => Some((path.clone(), *record)),
+            _ => None,
+        };
+        paths.filter_map(record_at).collect()
     }
 
     /// The copy that a writer stored in place of a database that has been removed since it was listed.
-    pub(super) fn salted_copy_of(&self, gone: &Path) -> Option<Database> {
+    pub(super) fn salted_copy_of(&self, gone: &Path, open: impl Fn(&Path) -> Result<Database>) -> Option<Database> {
         let is_copy = |database: &Database| {
-            let mut earlier = (0..database.salt().unwrap_or(0)).rev().take(SALTS_SEARCHED as usize);
+            // A keyframe that was lost and archived again has a lower salt than its deltas name.
+            let mut salts = (0..database.salt().unwrap_or(0).saturating_add(HIGHER_SALTS_SEARCHED)).rev().take(SALTS_SEARCHED as usize);
             let name_with = |salt| database.bytes_with_salt(salt).map(|b| layout::content_name(&b, layout::DATABASE));
-            earlier.any(|salt| name_with(salt).is_ok_and(|name| name == files::name_of(gone)))
+            salts.any(|salt| name_with(salt).is_ok_and(|name| name == files::name_of(gone)))
         };
         let mut paths = self.entries(files::folder_of(gone)).ok()?;
-        paths.retain(|path| files::has_extension(path, layout::DATABASE));
-        paths.iter().filter_map(|path| self.local_copy(path).and_then(Database::open).ok()).find(is_copy)
+        paths.retain(|path| files::has_extension(path, layout::DATABASE) && path != gone);
+        paths.iter().filter_map(|path| open(path).ok()).find(is_copy)
     }
 
     /// Returns whether the file had to be written. One of this name with other bytes is damaged, and is replaced.
@@ -216,15 +242,15 @@ impl Store {
 }
 
 /// A database with the lowest salt, from its own on, whose name is not announced.
-struct UnannouncedCopy<'a> {
-    name: String,
-    bytes: Cow<'a, [u8]>,
+pub(super) struct UnannouncedCopy<'a> {
+    pub name: String,
+    pub bytes: Cow<'a, [u8]>,
     /// The names that it has with the lower salts.
     passed_over: Vec<String>,
 }
 
 impl<'a> UnannouncedCopy<'a> {
-    fn of(database: &'a Database, folder: &Path, announced: &Announced) -> Result<Self> {
+    pub fn of(database: &'a Database, folder: &Path, announced: &Announced) -> Result<Self> {
         let mut bytes = Cow::Borrowed(database.bytes());
         let mut salt = database.salt()?;
         let mut passed_over = Vec::new();
@@ -238,6 +264,15 @@ impl<'a> UnannouncedCopy<'a> {
             bytes = Cow::Owned(database.bytes_with_salt(salt)?);
         }
     }
+}
+
+/// The other databases that were made from a record's inputs, and have replaced an earlier one.
+fn replacements_made_from<'a>(record: &ArchiveRecord, others: &'a [(PathBuf, ArchiveRecord)]) -> BTreeSet<&'a str> {
+    let fits = |other: &&ArchiveRecord| {
+        other.replaces.is_some() && other.inputs == record.inputs && other.database != record.database
+    };
+    let names = others.iter().map(|(_, other)| other).filter(fits).map(|other| other.database.as_str());
+    names.filter(|name| files::is_plain_name(name)).collect()
 }
 
 fn unannounced_entry(plain: PathBuf, announced: &Announced) -> PathBuf {

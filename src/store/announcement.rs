@@ -21,6 +21,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::folder::BuildFolder;
+use super::keyframe::Keyframes;
 use super::{ArchiveRecord, Store, StoreError, layout};
 use crate::files;
 use crate::model::error::{Error, Result};
@@ -46,26 +47,32 @@ impl Announced {
 }
 
 /// What is to go from one build folder, and from the index entries that lead there.
+#[derive(Default)]
 pub(super) struct Removal {
     pub folder: PathBuf,
-    /// The databases and records that were read when the choice was made.
+    /// The databases and notes that were read when the choice was made.
     pub seen: BTreeSet<PathBuf>,
     pub records: Vec<PathBuf>,
     pub index_entries: Vec<PathBuf>,
     pub databases: Vec<PathBuf>,
+    /// Each with the database that it is for. They go only if no delta needs that.
+    pub pins: Vec<(PathBuf, PathBuf)>,
+    /// Files that take the place of those that go, and so must be there and not be announced.
+    pub replacements: Vec<PathBuf>,
 }
 
 impl Removal {
-    /// In the order of their deletion. The databases are last, so that a later prune finds what this one left.
+    /// In the order of their deletion. The databases and pins are last, so that a later prune finds what this one left.
     fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.records.iter().chain(&self.index_entries).chain(&self.databases)
+        let pins = self.pins.iter().map(|(pin, _)| pin);
+        self.records.iter().chain(&self.index_entries).chain(&self.databases).chain(pins)
     }
 }
 
 #[derive(PartialEq, Eq)]
 pub(super) enum Removed {
     All,
-    /// A folder has a database or record that the choice did not take into account.
+    /// The store has changed in a way that the choice did not take into account.
     Nothing,
 }
 
@@ -74,10 +81,11 @@ impl BuildFolder {
         self.databases.iter().flat_map(|database| &database.records)
     }
 
-    /// The databases and records that could be read.
+    /// The databases and notes that could be read.
     pub fn paths(&self) -> BTreeSet<PathBuf> {
         let databases = self.databases.iter().map(|database| database.path.clone());
-        databases.chain(self.records().map(|(path, _)| path.clone())).collect()
+        let pins = self.pins.iter().map(|(path, _)| path.clone());
+        databases.chain(self.records().map(|(path, _)| path.clone())).chain(pins).collect()
     }
 }
 
@@ -132,7 +140,37 @@ impl Store {
             let is_unseen = |path: &PathBuf| {
                 files::has_any_extension(path, &[layout::DATABASE, layout::RECORD]) && !removal.seen.contains(path)
             };
-            if self.entries(&removal.folder)?.iter().any(is_unseen) {
+            if self.entries(&removal.folder)?.iter().any(is_unseen)
+                || !self.are_safe(&removal.replacements)?
+                || self.is_pin_needed(removal, removals)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// A new delta adds nothing to the folder of a keyframe that is pinned already, so this reads the whole module.
+    fn is_pin_needed(&self, removal: &Removal, all: &[Removal]) -> Result<bool> {
+        if removal.pins.is_empty() {
+            return Ok(false);
+        }
+        let keyframes = Keyframes::among(&self.root, &self.contents(Some(files::folder_of(&removal.folder)))?);
+        let goes = |delta: &Path| all.iter().flat_map(|removal| &removal.databases).any(|going| going == delta);
+        Ok(removal.pins.iter().any(|(_, keyframe)| keyframes.is_needed(keyframe, goes)))
+    }
+
+    /// Whether files in build folders are all there, and no remover that chose without seeing them can still delete one.
+    pub(super) fn are_safe(&self, paths: &[PathBuf]) -> Result<bool> {
+        for folder in paths.iter().map(|path| files::folder_of(path)).collect::<BTreeSet<_>>() {
+            let in_folder = || paths.iter().filter(|path| files::folder_of(path) == folder);
+            let announced = self.announced(&self.entries(folder)?)?;
+            if in_folder().any(|path| announced.has(path)) {
+                return Ok(false);
+            }
+            // The listing above does not tell: a remover may have finished and withdrawn while it was made or read.
+            let listed = self.entries(folder)?;
+            if !in_folder().all(|path| listed.contains(path)) {
                 return Ok(false);
             }
         }

@@ -48,6 +48,15 @@ impl Build {
         self.databases.iter().map(|(path, _)| files::folder_of(path)).collect()
     }
 
+    /// The deltas that say the same of themselves as the best database, and lie in its folder.
+    pub(super) fn deltas_beside_best(&self) -> Vec<&Path> {
+        let (best, best_meta) = &self.databases[0];
+        let is_twin = |(path, meta): &&(PathBuf, Meta)| {
+            meta.keyframe.is_some() && files::folder_of(path) == files::folder_of(best) && says_the_same(meta, best_meta)
+        };
+        self.databases[1..].iter().filter(is_twin).map(|(path, _)| path.as_path()).collect()
+    }
+
     pub fn archive_records(&self) -> impl Iterator<Item = &ArchiveRecord> {
         self.records.iter().map(|(_, record)| record)
     }
@@ -109,6 +118,12 @@ impl Build {
     }
 }
 
+/// Whether two databases have the same metadata, apart from being deltas or not.
+pub(super) fn says_the_same(a: &Meta, b: &Meta) -> bool {
+    let as_complete = |meta: &Meta| serde_json::to_value(Meta { keyframe: None, ..meta.clone() }).ok();
+    as_complete(a) == as_complete(b)
+}
+
 /// Only the binary gives an image size. Without it, the module's name is a guess too.
 fn saw_binary(identity: &Identity) -> bool {
     identity.image_size.is_some()
@@ -147,7 +162,9 @@ fn links(database: &StoredDatabase) -> Vec<Link> {
 
 /// The builds come by name, and then oldest first.
 pub(super) fn merge(mut databases: Vec<StoredDatabase>) -> Vec<Build> {
-    databases.sort_by(|a, b| b.meta.worth().cmp(&a.meta.worth()).then_with(|| a.path.cmp(&b.path)));
+    // Of equals, a complete database is first, since it depends on no other.
+    let rank = |database: &StoredDatabase| (database.meta.worth(), database.meta.keyframe.is_none());
+    databases.sort_by(|a, b| rank(b).cmp(&rank(a)).then_with(|| a.path.cmp(&b.path)));
     let mut builds: Vec<Build> = Vec::with_capacity(databases.len());
     let mut linked_builds: FxHashMap<Link, Vec<usize>> = FxHashMap::default();
     for database in databases {
@@ -187,6 +204,7 @@ impl Build {
             archived: Timestamp::from_second(second).unwrap(),
             inputs: String::new(),
             original_bytes: 0,
+            replaces: None,
             provenance: Default::default(),
         };
         Self::new(StoredDatabase {

@@ -4,9 +4,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{ArchiveRecord, Store, layout, record};
+use super::record::{self, Note};
+use super::{Store, StoreError, layout};
 use crate::files;
 use crate::model::error::{Error, Result};
 use crate::model::limits;
@@ -47,17 +49,29 @@ impl Store {
     }
 
     pub(super) fn open_database(&self, path: &Path) -> Result<Database> {
-        let opened = Database::open(self.local_copy(path)?).map_err(|error| about(path, &error));
+        self.open_with(path, |name| {
+            let keyframe = layout::keyframe_path(path, name).ok_or(StoreError::KeyframeElsewhere)?;
+            let unusable = |cause| StoreError::KeyframeUnusable { keyframe: name.to_owned(), cause };
+            Ok(Arc::new(self.open_keyframe(&keyframe).map_err(unusable)?))
+        })
+    }
+
+    pub(super) fn open_with(
+        &self,
+        path: &Path,
+        find_keyframe: impl FnOnce(&str) -> Result<Arc<Database>>,
+    ) -> Result<Database> {
+        let opened = Database::open_with(&self.local_copy(path)?, find_keyframe).map_err(|error| about(path, &error));
         if self.purpose == Purpose::Verifying {
             self.backend.forget_copy(path);
         }
         opened
     }
 
-    /// A record that has just been listed.
-    pub(super) fn listed_record(&self, path: &Path) -> Result<ArchiveRecord> {
+    /// A note that has just been listed.
+    pub(super) fn listed_note(&self, path: &Path) -> Result<Note> {
         if !self.is_remote() || self.purpose == Purpose::Verifying {
-            return self.read_record(path);
+            return self.read_note(path);
         }
         record::parse(path, &fs::read(self.local_copy(path)?).map_err(|error| files::unreadable(path, &error))?)
     }

@@ -1,9 +1,12 @@
 //! Copies builds to another store, as a writer would add them. Run again, it goes on where it stopped.
+//!
+//! A delta brings its keyframe's database, but not that build's records, unless it is chosen too.
 
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use super::keyframe::keyframe_of;
 use super::label_index::LabelIndex;
 use super::{Build, Store, Summary, layout};
 use crate::files;
@@ -68,11 +71,14 @@ impl Store {
         let there = |source: &Path| {
             Some(folder.join(files::name_of(source))).filter(|copy| listed.contains(copy) && !announced.has(copy))
         };
-        let has_record = |record: &Path| there(record).is_some_and(|copy| destination.read_record(&copy).is_ok());
+        let has_record = |record: &Path| there(record).is_some_and(|copy| destination.read_note(&copy).is_ok());
         let has_database = || {
             there(path).is_some_and(|copy| {
                 // A sound copy on this machine must not vouch for the one in a bucket.
                 destination.backend.forget_copy(&copy);
+                if let Some(keyframe) = keyframe_of(&copy, meta) {
+                    destination.backend.forget_copy(&keyframe);
+                }
                 destination.database(&copy).is_ok()
             })
         };
@@ -85,6 +91,8 @@ impl Store {
             for entry in layout::index_entries(&destination.root, &meta.identity, None) {
                 destination.put(&entry, &[])?;
             }
+            destination.put_keyframe_of(&database, &folder)?;
+            let name = layout::content_name(database.bytes(), layout::DATABASE);
             return destination.put(&folder.join(name), database.bytes());
         }
         let mut is_new = false;

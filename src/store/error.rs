@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::model::error::{Cause, ErrorKind};
+use crate::model::error::{Cause, Error, ErrorKind};
 
 #[derive(Debug)]
 pub(crate) enum StoreError {
@@ -16,6 +16,26 @@ pub(crate) enum StoreError {
     DatabaseMisplaced {
         right_folder: PathBuf,
     },
+    /// Of a delta. `keyframe` is the path from the module's folder.
+    KeyframeUnusable {
+        keyframe: String,
+        cause: Error,
+    },
+    /// Of a keyframe, with the builds whose deltas need it.
+    KeyframeTakesBuilds {
+        builds: Vec<String>,
+        cause: Error,
+    },
+    KeyframeIsDelta,
+    /// A delta names a keyframe outside its module's folder.
+    KeyframeElsewhere,
+    /// Nothing keeps the first release from pruning this keyframe.
+    PinMissing,
+    /// A delta without a usable keyframe, beside the complete database that it was to replace.
+    DeltaLeftOver,
+    DeltaAnswersOtherwise,
+    /// A file that was just stored has other bytes when it is read.
+    ReadsBackOtherwise,
     IndexEntryMissing,
     /// An index entry leads to a folder without a database.
     BuildMissing {
@@ -54,8 +74,11 @@ impl Cause for StoreError {
                 ErrorKind::Damaged
             }
             Self::OriginalMissing { .. } | Self::OriginalDamaged { .. } => ErrorKind::Damaged,
+            Self::KeyframeUnusable { cause, .. } | Self::KeyframeTakesBuilds { cause, .. } => cause.kind(),
+            Self::KeyframeIsDelta | Self::KeyframeElsewhere | Self::DeltaLeftOver | Self::ReadsBackOtherwise => ErrorKind::Damaged,
+            Self::PinMissing => ErrorKind::NotFound,
             Self::RecordUnknown(_) => ErrorKind::Unsupported,
-            Self::CannotEncodeRecord(_) => ErrorKind::Internal,
+            Self::CannotEncodeRecord(_) | Self::DeltaAnswersOtherwise => ErrorKind::Internal,
             Self::PruneWithoutCondition | Self::PatternMatchesNoLabel(_) => ErrorKind::Invalid,
             Self::KeepsChanging => ErrorKind::Changed,
         }

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::keyframe::Pin;
+use super::record::Note;
 use super::{ArchiveRecord, Store, StoreError, layout};
 use crate::files;
 use crate::model::error::{Error, Result};
@@ -19,6 +21,7 @@ pub(super) struct StoredDatabase {
 #[derive(Default)]
 pub(super) struct BuildFolder {
     pub databases: Vec<StoredDatabase>,
+    pub pins: Vec<(PathBuf, Pin)>,
     /// Files that are missing, or could not be read.
     pub damage: Vec<Error>,
 }
@@ -42,7 +45,7 @@ impl Store {
         let mut entries = match self.backend.list(folder) {
             Ok(entries) => entries,
             Err(error) if is_about_one_folder(&error) => {
-                return Ok(BuildFolder { databases: Vec::new(), damage: vec![files::unreadable(folder, &error)] });
+                return Ok(BuildFolder { damage: vec![files::unreadable(folder, &error)], ..BuildFolder::default() });
             }
             Err(error) => return Err(files::unreadable(folder, &error)),
         };
@@ -78,8 +81,9 @@ impl Store {
             }
         }
         for Entry { path, .. } in with_extension(layout::RECORD) {
-            match self.listed_record(path) {
-                Ok(record) => self.add_record(&mut contents, path, record)?,
+            match self.listed_note(path) {
+                Ok(Note::Record(record)) => self.add_record(&mut contents, path, *record)?,
+                Ok(Note::Pin(pin)) => contents.pins.push((path.clone(), pin)),
                 Err(error) => contents.damage.push(error),
             }
         }

@@ -125,7 +125,7 @@ impl Store {
             (is_named || is_of_any(&labels_going)) && !is_of_any(&labels_staying)
         };
         let index_entries = index.entries_for(folder).iter().filter(goes).cloned().collect();
-        Removal { folder: folder.to_owned(), seen: contents.paths(), records, index_entries, databases: Vec::new() }
+        Removal { folder: folder.to_owned(), seen: contents.paths(), records, index_entries, ..Removal::default() }
     }
 
     /// Records that go also hold a base, a time and a commit. This writes those into records without a

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! builds/<module key>/<build key>/<hash>.pldb       a database
-//! builds/<module key>/<build key>/<hash>.json       a record
+//! builds/<module key>/<build key>/<hash>.json       a record, or a pin
 //! builds/<module key>/<build key>/<random>.removing an announcement
 //! index/id-<debug id>/<module key>@<build key>      an empty file that leads to that folder
 //! index/release-<label>/<module key>@<build key>    the same
@@ -66,7 +66,7 @@ pub(super) fn id_of(build_folder: &Path) -> Option<DebugId> {
 }
 
 /// Names the folder for one build, by what a crash report is most likely to give.
-fn build_key(identity: &Identity) -> String {
+pub(super) fn build_key(identity: &Identity) -> String {
     if let Some(timestamp) = identity.timestamp {
         return timestamp_key(timestamp);
     }
@@ -97,6 +97,18 @@ pub(super) fn respelt_module_folders(mut folders: Vec<PathBuf>, spelt: &str) -> 
 
 pub(super) fn build_folder(root: &Path, identity: &Identity) -> PathBuf {
     module_folder(root, &identity.name).join(build_key(identity))
+}
+
+/// How a delta names the keyframe at `path`: from their module's folder.
+pub(super) fn keyframe_name(path: &Path) -> String {
+    format!("{}/{}", files::name_of(files::folder_of(path)), files::name_of(path))
+}
+
+/// The keyframe that the delta at `delta` names so. `None` for a name that leads elsewhere.
+pub(super) fn keyframe_path(delta: &Path, name: &str) -> Option<PathBuf> {
+    let (build_key, file) = name.split_once('/')?;
+    let module_folder = files::folder_of(files::folder_of(delta));
+    (files::is_plain_name(build_key) && files::is_plain_name(file)).then(|| module_folder.join(build_key).join(file))
 }
 
 pub(super) fn originals_folder(root: &Path, identity: &Identity) -> PathBuf {

@@ -12,12 +12,14 @@ mod announcement;
 mod browse;
 mod build;
 mod cached;
+mod compact;
 mod copy;
 mod error;
 mod find;
 mod folder;
 #[cfg(test)]
 mod interleavings;
+mod keyframe;
 mod label;
 mod label_index;
 mod layout;
@@ -25,6 +27,7 @@ mod originals;
 mod provenance;
 mod prune;
 mod record;
+mod replace;
 mod scan;
 mod select;
 #[cfg(feature = "serve")]
@@ -39,6 +42,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 #[cfg(feature = "serve")]
 pub(crate) use browse::{BuildFilter, BuildKey, Release};
 pub(crate) use build::Build;
+pub(crate) use compact::Compacted;
 pub(crate) use copy::Copied;
 pub(crate) use error::StoreError;
 pub(crate) use find::Listing;
@@ -138,10 +142,13 @@ impl Store {
         Ok(())
     }
 
-    /// Opens one of its databases, which verifies the checksums.
+    /// Opens one of its databases, which verifies the checksums. If it has just gone, this opens what took its place.
     pub(crate) fn database(&self, path: &Path) -> Result<Database> {
         match self.open_database(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => self.salted_copy_of(path).ok_or(error),
+            Err(error) if error.kind() == ErrorKind::NotFound => match self.replacement_of(path) {
+                Some(replacement) => self.open_database(&replacement),
+                None => self.salted_copy_of(path, |copy| self.open_database(copy)).ok_or(error),
+            },
             opened => opened,
         }
     }

@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::announcement::{Announced, Removal, Removed};
 use super::folder::StoredDatabase;
+use super::keyframe::Keyframes;
 use super::label_index::{LabelIndex, indexed_label};
-use super::{Build, LabelPattern, Store, StoreError, Summary, layout};
+use super::{Build, LabelPattern, Listing, Store, StoreError, Summary, build, layout};
 use crate::files;
 use crate::model::error::{Error, Result, shown_path};
 use crate::model::identity::DebugId;
@@ -28,6 +29,8 @@ pub(crate) struct Prune {
     pub releases: Vec<LabelPattern>,
     /// Only say what would go.
     pub dry_run: bool,
+    /// The builds are chosen to lose their originals, which no delta needs.
+    pub only_originals: bool,
 }
 
 #[derive(Default)]
@@ -67,6 +70,10 @@ pub(crate) enum KeepReason {
     NoRecord,
     /// It met the conditions, and [`NotRemoved`] says what casts doubt on them.
     MayBeLabelled,
+    /// Deltas depend on it.
+    Keyframe,
+    /// No keyframe with room in its group gives it a delta that is small enough.
+    NewKeyframe,
 }
 
 /// Why a build that was chosen is still there.
@@ -91,7 +98,7 @@ impl NotRemoved {
 
 impl Prune {
     /// The builds, newest first, each with its reason to stay if it has one.
-    fn judge(&self, mut builds: Vec<Build>) -> Vec<(Build, Option<KeepReason>)> {
+    pub(super) fn judge(&self, mut builds: Vec<Build>) -> Vec<(Build, Option<KeepReason>)> {
         builds.sort_by_key(|build| Reverse((build.last_archived(), build.meta.identity.timestamp)));
         let mut count_by_module = FxHashMap::default();
         let mut judged = Vec::new();
@@ -105,6 +112,10 @@ impl Prune {
             judged.push((build, reason));
         }
         judged
+    }
+
+    pub(super) fn is_of_module(&self, build: &Build) -> bool {
+        self.module.as_ref().is_none_or(|name| build.meta.identity.answers_to(name))
     }
 
     /// A build that is protected does not count among the newest.
@@ -134,7 +145,7 @@ impl Prune {
     }
 
     /// Scripts repeat a plain label after its builds have gone, so only a pattern is refused.
-    fn unknown_labels(&self, builds: &[Build]) -> Result<Vec<String>> {
+    pub(super) fn unknown_labels(&self, builds: &[Build]) -> Result<Vec<String>> {
         let mut unknown = Vec::new();
         for pattern in &self.releases {
             if builds.iter().any(|build| pattern.matches_build(build)) {
@@ -155,7 +166,9 @@ impl Store {
         if prune.before.is_none() && prune.keep.is_none() && prune.releases.is_empty() {
             return Err(StoreError::PruneWithoutCondition.into());
         }
-        let mut listing = self.all()?;
+        let contents = self.contents(None)?;
+        let keyframes = Keyframes::among(&self.root, &contents);
+        let mut listing = Listing { builds: build::merge(contents.databases), damage: contents.damage };
         let unknown_labels = prune.unknown_labels(&listing.builds)?;
         let mut builds_by_id: FxHashMap<DebugId, usize> = FxHashMap::default();
         for id in listing.builds.iter().filter_map(|build| build.meta.identity.debug_id.clone()) {
@@ -163,16 +176,28 @@ impl Store {
         }
         let damaged_folders: FxHashSet<PathBuf> =
             listing.damage.iter().filter_map(|error| Some(files::folder_of(error.path()?).to_owned())).collect();
-        listing.builds.retain(|build| prune.module.as_ref().is_none_or(|name| build.meta.identity.answers_to(name)));
+        listing.builds.retain(|build| prune.is_of_module(build));
         if !prune.dry_run {
             self.keep_known_as_store()?;
         }
         let index = self.label_index()?;
         let mut pruned = Pruned { dry_run: prune.dry_run, unknown_labels, damage: listing.damage, ..Pruned::default() };
-        for (build, reason) in prune.judge(listing.builds) {
+        let mut judged = prune.judge(listing.builds);
+        // Keyframes come last, when it is known which of their deltas have gone.
+        judged.sort_by_cached_key(|(build, _)| build.databases.iter().any(|(path, _)| keyframes.is_needed(path, |_| false)));
+        let mut gone: FxHashSet<PathBuf> = FxHashSet::default();
+        for (build, reason) in judged {
+            // A keyframe that was copied with a delta has no record, and is here for its deltas alone.
+            let is_bare_keyframe = build.records.is_empty() && build.databases.iter().any(|(path, _)| keyframes.is_pinned(path));
+            let reason = reason.filter(|_| !is_bare_keyframe);
             let unfinished = if build.records.is_empty() { self.unfinished_removal(&build) } else { None };
             if let (Some(reason), None) = (reason, &unfinished) {
                 pruned.kept.push(Kept { reason, build: build.summary() });
+                continue;
+            }
+            let goes = |delta: &Path| gone.contains(delta) || build.has_database(delta);
+            if !prune.only_originals && build.databases.iter().any(|(path, _)| keyframes.is_needed(path, goes)) {
+                pruned.kept.push(Kept { reason: KeepReason::Keyframe, build: build.summary() });
                 continue;
             }
             if self.may_have_part_in(&build, &damaged_folders)? {
@@ -194,6 +219,7 @@ impl Store {
                     if let Some(count) = build.meta.identity.debug_id.as_ref().and_then(|id| builds_by_id.get_mut(id)) {
                         *count -= 1;
                     }
+                    gone.extend(build.databases.iter().map(|(path, _)| path.clone()));
                     pruned.builds.push(build.summary());
                 }
                 Err(why) => {
@@ -204,8 +230,32 @@ impl Store {
                 }
             }
         }
+        if !prune.dry_run {
+            pruned.not_removed.extend(self.remove_needless_pins(&keyframes, &gone).into_iter().map(NotRemoved::Failed));
+        }
         pruned.ids_left = builds_by_id.into_iter().filter(|(_, count)| *count > 0).map(|(id, _)| id).collect();
         Ok(pruned)
+    }
+
+    /// Unpins the keyframes that stay when their deltas are `gone`. Returns the errors.
+    fn remove_needless_pins(&self, keyframes: &Keyframes, gone: &FxHashSet<PathBuf>) -> Vec<Error> {
+        let unpin = |keyframe: &PathBuf, pins: &[PathBuf]| {
+            let folder = files::folder_of(keyframe);
+            let contents = self.read_folder(folder)?;
+            // Without its pin, a later prune would take it for a build whose archiving was cut off.
+            if contents.databases.iter().any(|database| database.path == *keyframe && database.records.is_empty()) {
+                return Ok(Removed::Nothing);
+            }
+            let pins = pins.iter().map(|pin| (pin.clone(), keyframe.clone())).collect();
+            self.remove(&[Removal { folder: folder.to_owned(), seen: contents.paths(), pins, ..Removal::default() }])
+        };
+        let mut errors = Vec::new();
+        for (keyframe, pins) in keyframes.pins() {
+            if !gone.contains(keyframe) && !keyframes.is_needed(keyframe, |delta| gone.contains(delta)) {
+                errors.extend(unpin(keyframe, pins).err());
+            }
+        }
+        errors
     }
 
     /// A PDB that was archived on its own lies in another folder than its binary, and may have the build's label.
@@ -257,12 +307,15 @@ impl Store {
 
         // The labels go last, so that a prune that was cut off can be repeated.
         records.sort_by_key(|(_, record)| record.release.is_some());
+        let pins = contents.pins.iter().map(|(path, pin)| (path.clone(), pin.target(path)));
         Ok(Removal {
             folder: folder.to_owned(),
             seen: contents.paths(),
             records: records.into_iter().map(|(path, _)| path.clone()).collect(),
             index_entries,
             databases: ours.iter().map(|database| database.path.clone()).collect(),
+            pins: pins.filter(|(_, keyframe)| build.has_database(keyframe)).collect(),
+            replacements: Vec::new(),
         })
     }
 

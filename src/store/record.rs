@@ -5,6 +5,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::keyframe::Pin;
 use super::{Store, StoreError, layout};
 use crate::files;
 use crate::model::address::Va;
@@ -24,22 +25,33 @@ pub(crate) struct ArchiveRecord {
     pub inputs: String,
     /// The size of the maps, PDBs and other debug files.
     pub original_bytes: u64,
+    /// The database that this record was of, before `database` replaced it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
     #[serde(flatten)]
     pub provenance: Provenance,
 }
 
+/// What a `.json` file in a build's folder holds.
+pub(super) enum Note {
+    Record(Box<ArchiveRecord>),
+    Pin(Pin),
+}
+
 impl Store {
-    pub(super) fn read_record(&self, path: &Path) -> Result<ArchiveRecord> {
+    pub(super) fn read_note(&self, path: &Path) -> Result<Note> {
         let bytes = self.backend.read(path, limits::TEXT_BYTES).map_err(|error| files::unreadable(path, &error))?;
         parse(path, &bytes)
     }
 }
 
-pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<ArchiveRecord> {
+pub(super) fn parse(path: &Path, bytes: &[u8]) -> Result<Note> {
     if layout::content_name(bytes, layout::RECORD) != files::name_of(path) {
         return Err(Error::in_file(path, StoreError::RecordDamaged));
     }
-    serde_json::from_slice(bytes).map_err(|error| Error::in_file(path, StoreError::RecordUnknown(error)))
+    serde_json::from_slice(bytes).map(Note::Record).or_else(|error| {
+        serde_json::from_slice(bytes).map(Note::Pin).map_err(|_| Error::in_file(path, StoreError::RecordUnknown(error)))
+    })
 }
 
 impl ArchiveRecord {

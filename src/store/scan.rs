@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::cached::Purpose;
 use super::folder::BuildFolder;
+use super::record::Note;
 use super::{Listing, Store, build, layout};
 use crate::files;
 use crate::model::error::{ErrorKind, Result};
@@ -21,6 +22,12 @@ type Folders = Vec<(PathBuf, Option<Vec<Entry>>)>;
 impl Store {
     /// Every build of a module, or of all modules.
     pub(super) fn scan(&self, module_folder: Option<&Path>) -> Result<Listing> {
+        let all = self.contents(module_folder)?;
+        Ok(Listing { builds: build::merge(all.databases), damage: all.damage })
+    }
+
+    /// All that is in the build folders of a module, or of all modules.
+    pub(super) fn contents(&self, module_folder: Option<&Path>) -> Result<BuildFolder> {
         let store = self.for_purpose(Purpose::Listing);
         let read = |(folder, entries): &(PathBuf, Option<Vec<Entry>>)| {
             // What looks like damage may have been removed since the listing, so that folder is listed again.
@@ -32,9 +39,10 @@ impl Store {
         let mut all = BuildFolder::default();
         for contents in self.side_by_side(&self.folders_of(module_folder)?, read)? {
             all.databases.extend(contents.databases);
+            all.pins.extend(contents.pins);
             all.damage.extend(contents.damage);
         }
-        Ok(Listing { builds: build::merge(all.databases), damage: all.damage })
+        Ok(all)
     }
 
     /// The folders in which a record has this label. Damaged records, and folders that the system
@@ -43,8 +51,8 @@ impl Store {
         let if_labelled = |(folder, entries): &(PathBuf, Option<Vec<Entry>>)| {
             let entries = entries.clone().unwrap_or_else(|| self.list(folder).unwrap_or_default());
             for entry in entries.iter().filter(|entry| files::has_extension(&entry.path, layout::RECORD)) {
-                match self.listed_record(&entry.path) {
-                    Ok(record) if record.release.as_deref() == Some(label) => return Ok(Some(folder.clone())),
+                match self.listed_note(&entry.path) {
+                    Ok(Note::Record(record)) if record.release.as_deref() == Some(label) => return Ok(Some(folder.clone())),
                     Err(error) if self.is_remote() && error.kind() == ErrorKind::Unreadable => return Err(error),
                     _ => {}
                 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Build;
+use super::keyframe::keyframe_of;
 use crate::model::address::Va;
 use crate::model::error::shown_path;
 use crate::model::identity::{DebugId, Identity, Machine};
@@ -28,6 +29,8 @@ pub(crate) struct Summary {
     pub original_bytes: u64,
     /// The path of the best database.
     pub database: String,
+    /// The path of the database that the best one needs, if that is a delta.
+    pub keyframe: Option<String>,
     pub image_size: Option<u32>,
     pub link_command: Option<String>,
     #[serde(flatten)]
@@ -65,6 +68,7 @@ impl Build {
             bytes: self.bytes,
             original_bytes: self.archive_records().map(|record| record.original_bytes).max().unwrap_or(0),
             database: shown_path(self.best_database()),
+            keyframe: keyframe_of(self.best_database(), &self.databases[0].1).map(|path| shown_path(&path)),
             image_size: identity.image_size,
             link_command: self.meta.link_command.clone(),
             provenance: self.provenance().shown(),

@@ -6,6 +6,7 @@ mod buckets;
 mod check;
 #[path = "../common/mod.rs"]
 mod common;
+mod compact;
 mod copying;
 mod corpus;
 mod crash_page;

@@ -9,7 +9,7 @@ use super::{Page, STRONG};
 use crate::archive::{Exported, PrunedFiles};
 use crate::report::safe::escape_for_ci;
 use crate::report::{count, size};
-use crate::store::{Copied, KeepReason, Kept, Pruned, Relabelled, Summary, Verified};
+use crate::store::{Compacted, Copied, KeepReason, Kept, Pruned, Relabelled, Summary, Verified};
 
 const HEADINGS: [&str; 8] =
     ["module", "machine", "build", "version", "releases", "archived (UTC)", "size", "originals"];
@@ -25,16 +25,46 @@ impl Display for Pruned {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let verb = if self.dry_run { "With --yes, this would remove" } else { "Removed" };
         f.write_str(&table_and_total(&self.builds, verb))?;
-        let reasons: BTreeSet<KeepReason> = self.kept.iter().map(|kept| kept.reason).collect();
-        for reason in reasons {
-            let kept: Vec<&Kept> = self.kept.iter().filter(|kept| kept.reason == reason).collect();
-            let labels = if reason == KeepReason::Labelled { labels_of(&kept) } else { String::new() };
-            let mut page = Page::default();
-            page.line(format!("Kept {}: {reason}{labels}.", count(kept.len(), "build")));
-            f.write_str(&page.0)?;
-        }
-        Ok(())
+        f.write_str(&kept_by_reason(&self.kept, ""))
     }
+}
+
+impl Display for Compacted {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let with_sizes = |mut row: [String; HEADINGS.len()], before: String, after: String| {
+            let [.., second_last, last] = &mut row;
+            (*second_last, *last) = (before, after);
+            row
+        };
+        let mut rows = vec![(STRONG, with_sizes(HEADINGS.map(str::to_owned), "size".to_owned(), "as a delta".to_owned()))];
+        for done in &self.builds {
+            rows.push((Style::new(), with_sizes(row(&done.build), size(done.bytes_before), size(done.build.bytes))));
+        }
+        let mut page = Page::default();
+        if !self.builds.is_empty() {
+            page.table(&rows);
+        }
+        page.gap();
+        let verb = if self.dry_run { "With --yes, this would compact" } else { "Compacted" };
+        let before = size(self.builds.iter().map(|done| done.bytes_before).sum());
+        let after = size(self.builds.iter().map(|done| done.build.bytes).sum());
+        page.line(format!("{verb} {}: from {before} to {after}.", count(self.builds.len(), "build")));
+        if self.already_compacted > 0 {
+            page.line(format!("Found {} compacted already.", count(self.already_compacted, "build")));
+        }
+        write!(f, "{}{}", page.0, kept_by_reason(&self.kept, " complete"))
+    }
+}
+
+/// A line for each reason. `how` follows the number of builds.
+fn kept_by_reason(all: &[Kept], how: &str) -> String {
+    let mut page = Page::default();
+    for reason in all.iter().map(|kept| kept.reason).collect::<BTreeSet<_>>() {
+        let kept: Vec<&Kept> = all.iter().filter(|kept| kept.reason == reason).collect();
+        let labels = if reason == KeepReason::Labelled { labels_of(&kept) } else { String::new() };
+        page.line(format!("Kept {}{how}: {reason}{labels}.", count(kept.len(), "build")));
+    }
+    page.0
 }
 
 /// The first few, in brackets.

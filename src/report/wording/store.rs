@@ -3,6 +3,8 @@
 use std::fmt::{Display, Formatter, Result};
 
 use crate::archive::{ArchiveError, ArchiveNote, ArchiveWarning, NotExported, SkipReason};
+use crate::model::error::{Error, ErrorKind};
+use crate::report::count;
 use crate::store::{KeepReason, NotRemoved, StoreError};
 
 super::serialize_as_text!(SkipReason);
@@ -34,6 +36,35 @@ impl Display for StoreError {
                 "this copy of {name} is damaged; \
                  restore it from a copy of the store, or archive the build again with --originals"
             ),
+            Self::KeyframeUnusable { keyframe, cause } => write!(
+                f,
+                "this build is stored as a delta, and its keyframe {keyframe} {}",
+                KeyframeFault { cause, fix: "archive either build again" }
+            ),
+            Self::KeyframeTakesBuilds { builds, cause } => write!(
+                f,
+                "this keyframe {}. Until then, {} cannot be read: {}",
+                KeyframeFault { cause, fix: "archive its build again" },
+                count(builds.len(), "further build"),
+                builds.join("; ")
+            ),
+            Self::KeyframeIsDelta => f.write_str("this is a delta, where a complete database is needed"),
+            Self::KeyframeElsewhere => {
+                f.write_str("this delta names a keyframe outside its module's folder; archive the build again")
+            }
+            Self::PinMissing => f.write_str(
+                "this keyframe has lost its pin, so postlink 0.1 could prune it; run `postlink store verify --repair`",
+            ),
+            Self::DeltaLeftOver => f.write_str(
+                "this delta has lost its keyframe, and the complete database beside it answers; \
+                 run `postlink store compact` again",
+            ),
+            Self::DeltaAnswersOtherwise => f.write_str(
+                "left complete, because its delta would give other answers; this is a fault in postlink, please report it",
+            ),
+            Self::ReadsBackOtherwise => f.write_str(
+                "this file was just written and reads back with other bytes, so nothing was removed; check the storage",
+            ),
             Self::IndexEntryMissing => f.write_str("this index entry is missing; run `postlink store verify --repair`"),
             Self::BuildMissing { index } => {
                 write!(f, "the index {index} lists this build, and it is not here; {HALF_DONE}")
@@ -55,6 +86,23 @@ impl Display for StoreError {
             }
             Self::KeepsChanging => f.write_str("other programs keep changing this build's files; try again"),
         }
+    }
+}
+
+/// Follows "this keyframe ".
+struct KeyframeFault<'a> {
+    cause: &'a Error,
+    fix: &'static str,
+}
+
+impl Display for KeyframeFault<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> Result {
+        let state = match self.cause.cause() {
+            Some(StoreError::DatabaseMissing) => "missing",
+            _ if self.cause.kind() == ErrorKind::Damaged => "damaged",
+            _ => return write!(f, "cannot be read: {}", self.cause.without_file()),
+        };
+        write!(f, "is {state}; restore it from a copy of the store, or {}", self.fix)
     }
 }
 
@@ -84,6 +132,8 @@ impl Display for KeepReason {
             Self::Recent => "not as old as --older-than",
             Self::NoRecord => "without a note, as when archiving or copying was cut off",
             Self::MayBeLabelled => "possibly labelled, as the warnings say",
+            Self::Keyframe => "needed as a keyframe by other builds",
+            Self::NewKeyframe => "the first of a group, with no delta that is small enough",
         })
     }
 }

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Program;
 use super::memory::{self, Announcements, Call, Direct, Files, Replay, Reply};
 
-const MAX_PROGRAMS: usize = 3;
+const MAX_PROGRAMS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Fate {

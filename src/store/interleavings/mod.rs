@@ -1,5 +1,6 @@
-//! Archive, label and prune meet over one build in every order, and none loses what another promised.
+//! Archive, label, prune and compact meet in every order, and none loses what another promised.
 
+mod compacting;
 mod explore;
 mod memory;
 
@@ -7,26 +8,40 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use xxhash_rust::xxh3::xxh3_64;
 
-use self::Program::{AddLabel, Archive, PruneBefore, PruneRelease, RemoveLabel};
+use self::Program::{AddLabel, Archive, ArchiveNext, Compact, KeepsFirst, KeepsNext, LabelNext, PruneBefore, PruneRelease, RemoveLabel};
 use self::explore::{Explorer, Limits};
 use self::memory::{Announcements, Call, Direct, Files};
 use super::announcement::ANNOUNCEMENT;
-use super::{ArchiveRecord, Prune, Relabel, Store, layout};
+use super::{ArchiveRecord, Prune, Relabel, Selection, Store, layout};
 use crate::files;
-use crate::model::address::Va;
+use crate::model::address::{Rva, Section, Va};
 use crate::model::identity::{DebugId, Identity};
-use crate::model::symbols::Symbols;
+use crate::model::symbols::{Outline, Symbols};
 use crate::symdb::{self, Database, Meta};
 
 const BASE: Option<Va> = Some(Va(0x1000_0000));
 
-static DATABASE: LazyLock<Database> = LazyLock::new(|| {
-    let debug_id = Some(DebugId::from_hex("1F"));
-    let identity = Identity { name: "a.dll".to_owned(), timestamp: Some(1), debug_id, ..Identity::default() };
-    let bytes = symdb::write(Meta { identity, ..Meta::default() }, Symbols::default(), None).unwrap();
-    Database::from_bytes(bytes).unwrap()
-});
+static DATABASE: LazyLock<Database> = LazyLock::new(|| database(1));
+/// The next build of that module.
+static NEXT: LazyLock<Database> = LazyLock::new(|| database(2));
+
+/// All builds share a name that is long enough for a delta to pay.
+fn database(timestamp: u32) -> Database {
+    let debug_id = Some(DebugId::from_hex(&format!("{timestamp}F")));
+    let identity = Identity { name: "a.dll".to_owned(), timestamp: Some(timestamp), debug_id, ..Identity::default() };
+    let name: String = (0..600u32).map(|number| format!("{:x}", xxh3_64(&number.to_le_bytes()))).collect();
+    let (mut symbols, mut outline) = (Symbols::default(), Outline::default());
+    for (address, name) in (0x1000..).step_by(16).zip(name.as_bytes().chunks(200)) {
+        let name = symbols.plain_name(name).unwrap();
+        outline.add_code(address..address + 16);
+        outline.finish(&mut symbols, address, name, true);
+    }
+    let text = Section { number: 1, name: ".text".to_owned(), start: Rva(0x1000), size: 0x1000, code: true };
+    let meta = Meta { identity, sections: vec![text], ..Meta::default() };
+    Database::from_bytes(symdb::write(meta, symbols, None).unwrap()).unwrap()
+}
 
 fn time(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
@@ -36,7 +51,16 @@ fn time(second: i64) -> Timestamp {
 enum Program {
     /// With this label, at this second.
     Archive(Option<&'static str>, i64),
+    /// The same for the next build.
+    ArchiveNext(Option<&'static str>, i64),
+    /// The builds whose labels all match, or else those without one.
+    Compact(Option<&'static str>),
+    /// It does nothing, and so promises from the start that the build stays, with this label.
+    KeepsFirst(Option<&'static str>),
+    KeepsNext(Option<&'static str>),
     AddLabel(&'static str),
+    /// For the builds with the label `nightly`.
+    LabelNext(&'static str),
     RemoveLabel(&'static str),
     /// The builds without a label that were last archived before this second.
     PruneBefore(i64),
@@ -50,13 +74,24 @@ impl Program {
             let done = store.relabel(&relabel);
             done.is_ok_and(|done| done.selected > 0 && done.errors.is_empty() && done.damage.is_empty())
         };
+        let archive = |database: &Database, label: Option<&str>, second| {
+            let release = label.map(str::to_owned);
+            let record = ArchiveRecord { release, base: BASE, archived: time(second), ..ArchiveRecord::default() };
+            store.add_whole(database, record).is_ok()
+        };
         match self {
-            Archive(label, second) => {
-                let release = label.map(str::to_owned);
-                let record = ArchiveRecord { release, base: BASE, archived: time(second), ..ArchiveRecord::default() };
-                store.add(&DATABASE, record).is_ok()
+            Archive(label, second) => archive(&DATABASE, label, second),
+            ArchiveNext(label, second) => archive(&NEXT, label, second),
+            Compact(label) => {
+                let releases = label.map(|label| label.to_owned().into()).into_iter().collect();
+                store.compact(&Prune { releases, ..Prune::default() }, |_| ()).is_ok_and(|done| done.errors.is_empty())
             }
+            KeepsFirst(_) | KeepsNext(_) => true,
             AddLabel(label) => relabel(Relabel { add: vec![label.to_owned()], ..Relabel::default() }),
+            LabelNext(label) => {
+                let selection = Selection { release: Some("nightly".to_owned().into()), ..Selection::default() };
+                relabel(Relabel { selection, add: vec![label.to_owned()], ..Relabel::default() })
+            }
             RemoveLabel(label) => relabel(Relabel { remove: vec![label.to_owned().into()], ..Relabel::default() }),
             PruneBefore(second) => store.prune(&Prune { before: Some(time(second)), ..Prune::default() }).is_ok(),
             PruneRelease(label) => {
@@ -66,33 +101,37 @@ impl Program {
     }
 
     fn promises(self) -> bool {
-        matches!(self, Archive(..) | AddLabel(_))
+        matches!(self, Archive(..) | ArchiveNext(..) | AddLabel(_) | LabelNext(_) | KeepsFirst(_) | KeepsNext(_))
     }
 
     /// No test has a program that is asked to remove what another promises.
     fn is_promise_kept(self, store: &Store) -> bool {
+        let is_since = |second| move |record: &ArchiveRecord| record.base == BASE && record.archived >= time(second);
         match self {
-            Archive(label, second) => {
-                holds(store, label, |record| record.base == BASE && record.archived >= time(second))
-            }
-            AddLabel(label) => holds(store, Some(label), |_| true),
-            RemoveLabel(_) | PruneBefore(_) | PruneRelease(_) => true,
+            Archive(label, second) => holds(store, &DATABASE, label, is_since(second)),
+            ArchiveNext(label, second) => holds(store, &NEXT, label, is_since(second)),
+            KeepsFirst(label) => holds(store, &DATABASE, label, is_since(0)),
+            KeepsNext(label) => holds(store, &NEXT, label, is_since(0)),
+            AddLabel(label) => holds(store, &DATABASE, Some(label), |_| true),
+            LabelNext(label) => holds(store, &NEXT, Some(label), |_| true),
+            RemoveLabel(_) | PruneBefore(_) | PruneRelease(_) | Compact(_) => true,
         }
     }
 }
 
 /// Whether the build opens, has the label and a record that `fits`, and is in the indexes of its id and label.
-fn holds(store: &Store, label: Option<&str>, fits: impl Fn(&ArchiveRecord) -> bool) -> bool {
-    let identity = &DATABASE.meta.identity;
+fn holds(store: &Store, database: &Database, label: Option<&str>, fits: impl Fn(&ArchiveRecord) -> bool) -> bool {
+    let identity = &database.meta.identity;
     let folder = layout::build_folder(&store.root, identity);
     let is_indexed = layout::index_entries(&store.root, identity, label).iter().all(|plain| {
         let entries = store.entries(files::folder_of(plain)).unwrap();
         entries.iter().any(|entry| layout::follow(&store.root, entry).as_ref() == Some(&folder))
     });
-    let builds = store.all().unwrap().builds;
+    let mut builds = store.all().unwrap().builds;
+    builds.retain(|build| build.meta.identity == *identity);
     let [build] = &builds[..] else { return false };
     is_indexed
-        && store.database(build.best_database()).is_ok()
+        && store.database(build.best_database()).is_ok_and(|found| found.answers_as(database).unwrap())
         && label.is_none_or(|label| build.is_in_release(label))
         && build.archive_records().any(fits)
 }
