@@ -1,5 +1,5 @@
 #!/bin/bash
-# bench/run.sh [speed [PART...] | stacks | diff | bucket | server | agreement [BINARY...]]: measures postlink beside its peers.
+# bench/run.sh [speed [PART...] | stacks | diff | series | bucket | server | agreement [BINARY...]]: measures postlink beside its peers.
 # The workloads are other people's binaries, so they stay in the cache.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -25,9 +25,10 @@ cargo build -q --release --locked --manifest-path bench/symcache/Cargo.toml --ta
 # With line tables, postlink is a workload for itself.
 CARGO_PROFILE_RELEASE_DEBUG=line-tables-only cargo build -q --release --locked --bin postlink --example lookup-time
 
+[ "${1:-series}" != series ] || . bench/fetch-series.sh
 if [ "${1:-bucket}" = bucket ]; then
     (start_s3 && python bench/bucket.py && echo)
     [ $# = 0 ] || exit 0
 fi
-[ $# -gt 0 ] || { python bench/speed.py && python bench/stacks.py && python bench/diff.py && echo && python bench/server.py && echo && set -- agreement; }
+[ $# -gt 0 ] || { python bench/speed.py && python bench/stacks.py && python bench/diff.py && python bench/series.py && echo && python bench/server.py && echo && set -- agreement; }
 python "bench/$1.py" "${@:2}"

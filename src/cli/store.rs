@@ -108,7 +108,13 @@ pub(super) struct Output {
 
 impl Store {
     fn writes(&self) -> bool {
-        matches!(self, Self::Verify { repair: true } | Self::Compact(Compacting { yes: true, .. }) | Self::Prune(Pruning { yes: true, .. }) | Self::Label(_))
+        matches!(
+            self,
+            Self::Verify { repair: true }
+                | Self::Compact(Compacting { yes: true, .. })
+                | Self::Prune(Pruning { yes: true, .. })
+                | Self::Label(_)
+        )
     }
 
     pub fn run(&self, context: &Context<'_>) -> Result<()> {

@@ -217,7 +217,9 @@ impl Store {
     pub(super) fn salted_copy_of(&self, gone: &Path, open: impl Fn(&Path) -> Result<Database>) -> Option<Database> {
         let is_copy = |database: &Database| {
             // A keyframe that was lost and archived again has a lower salt than its deltas name.
-            let mut salts = (0..database.salt().unwrap_or(0).saturating_add(HIGHER_SALTS_SEARCHED)).rev().take(SALTS_SEARCHED as usize);
+            let mut salts = (0..database.salt().unwrap_or(0).saturating_add(HIGHER_SALTS_SEARCHED))
+                .rev()
+                .take(SALTS_SEARCHED as usize);
             let name_with = |salt| database.bytes_with_salt(salt).map(|b| layout::content_name(&b, layout::DATABASE));
             salts.any(|salt| name_with(salt).is_ok_and(|name| name == files::name_of(gone)))
         };

@@ -52,7 +52,9 @@ impl Build {
     pub(super) fn deltas_beside_best(&self) -> Vec<&Path> {
         let (best, best_meta) = &self.databases[0];
         let is_twin = |(path, meta): &&(PathBuf, Meta)| {
-            meta.keyframe.is_some() && files::folder_of(path) == files::folder_of(best) && says_the_same(meta, best_meta)
+            meta.keyframe.is_some()
+                && files::folder_of(path) == files::folder_of(best)
+                && says_the_same(meta, best_meta)
         };
         self.databases[1..].iter().filter(is_twin).map(|(path, _)| path.as_path()).collect()
     }

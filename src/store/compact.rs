@@ -149,7 +149,9 @@ impl Compactor<'_> {
             None if is_keyframe => Outcome::Kept(KeepReason::Keyframe),
             None => self.compact(build)?,
         };
-        if matches!(outcome, Outcome::Kept(_)) && layout::build_folder(&self.store.root, &meta.identity) == files::folder_of(path) {
+        if matches!(outcome, Outcome::Kept(_))
+            && layout::build_folder(&self.store.root, &meta.identity) == files::folder_of(path)
+        {
             self.put_first(path);
         }
         Ok(outcome)

@@ -75,7 +75,9 @@ impl Cause for StoreError {
             }
             Self::OriginalMissing { .. } | Self::OriginalDamaged { .. } => ErrorKind::Damaged,
             Self::KeyframeUnusable { cause, .. } | Self::KeyframeTakesBuilds { cause, .. } => cause.kind(),
-            Self::KeyframeIsDelta | Self::KeyframeElsewhere | Self::DeltaLeftOver | Self::ReadsBackOtherwise => ErrorKind::Damaged,
+            Self::KeyframeIsDelta | Self::KeyframeElsewhere | Self::DeltaLeftOver | Self::ReadsBackOtherwise => {
+                ErrorKind::Damaged
+            }
             Self::PinMissing => ErrorKind::NotFound,
             Self::RecordUnknown(_) => ErrorKind::Unsupported,
             Self::CannotEncodeRecord(_) | Self::DeltaAnswersOtherwise => ErrorKind::Internal,

@@ -184,11 +184,14 @@ impl Store {
         let mut pruned = Pruned { dry_run: prune.dry_run, unknown_labels, damage: listing.damage, ..Pruned::default() };
         let mut judged = prune.judge(listing.builds);
         // Keyframes come last, when it is known which of their deltas have gone.
-        judged.sort_by_cached_key(|(build, _)| build.databases.iter().any(|(path, _)| keyframes.is_needed(path, |_| false)));
+        judged.sort_by_cached_key(|(build, _)| {
+            build.databases.iter().any(|(path, _)| keyframes.is_needed(path, |_| false))
+        });
         let mut gone: FxHashSet<PathBuf> = FxHashSet::default();
         for (build, reason) in judged {
             // A keyframe that was copied with a delta has no record, and is here for its deltas alone.
-            let is_bare_keyframe = build.records.is_empty() && build.databases.iter().any(|(path, _)| keyframes.is_pinned(path));
+            let is_bare_keyframe =
+                build.records.is_empty() && build.databases.iter().any(|(path, _)| keyframes.is_pinned(path));
             let reason = reason.filter(|_| !is_bare_keyframe);
             let unfinished = if build.records.is_empty() { self.unfinished_removal(&build) } else { None };
             if let (Some(reason), None) = (reason, &unfinished) {

@@ -52,7 +52,9 @@ impl Store {
             let entries = entries.clone().unwrap_or_else(|| self.list(folder).unwrap_or_default());
             for entry in entries.iter().filter(|entry| files::has_extension(&entry.path, layout::RECORD)) {
                 match self.listed_note(&entry.path) {
-                    Ok(Note::Record(record)) if record.release.as_deref() == Some(label) => return Ok(Some(folder.clone())),
+                    Ok(Note::Record(record)) if record.release.as_deref() == Some(label) => {
+                        return Ok(Some(folder.clone()));
+                    }
                     Err(error) if self.is_remote() && error.kind() == ErrorKind::Unreadable => return Err(error),
                     _ => {}
                 }

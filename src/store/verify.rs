@@ -68,7 +68,9 @@ impl Store {
             }
         }
         let groups: Vec<_> = groups.into_iter().collect();
-        for verified in self.side_by_side(&groups, |(keyframe, deltas)| store.verify_group(keyframe, deltas, missing_index))? {
+        for verified in
+            self.side_by_side(&groups, |(keyframe, deltas)| store.verify_group(keyframe, deltas, missing_index))?
+        {
             // What is said of a keyframe here says more than its folder did.
             total.damage.retain(|known| verified.damage.iter().all(|error| error.path() != known.path()));
             total.append(verified);
@@ -91,13 +93,20 @@ impl Store {
     }
 
     /// `listed` are the index entries that lead here.
-    fn verify_folder(&self, folder: &Path, listed: &[PathBuf], missing_index: MissingIndex) -> Result<(Verified, Vec<Delta>)> {
+    fn verify_folder(
+        &self,
+        folder: &Path,
+        listed: &[PathBuf],
+        missing_index: MissingIndex,
+    ) -> Result<(Verified, Vec<Delta>)> {
         let BuildFolder { databases, pins, mut damage } = self.read_folder(folder)?;
         let mut deltas = Vec::new();
         let mut index_entries = BTreeSet::new();
         for database in &databases {
             if let Some(keyframe) = keyframe_of(&database.path, &database.meta) {
-                let is_spare = databases.iter().any(|other| other.meta.keyframe.is_none() && says_the_same(&other.meta, &database.meta));
+                let is_spare = databases
+                    .iter()
+                    .any(|other| other.meta.keyframe.is_none() && says_the_same(&other.meta, &database.meta));
                 deltas.push(Delta { path: database.path.clone(), keyframe, build: describe(database), is_spare });
             } else if let Err(error) = self.database(&database.path) {
                 damage.push(error);
@@ -120,8 +129,11 @@ impl Store {
         }
         // What cannot be read may be what seems to be missing.
         let is_pinned = !pins.is_empty();
-        let mut warnings =
-            if damage.is_empty() { what_is_missing(folder, &databases, listed, &index_entries, is_pinned) } else { Vec::new() };
+        let mut warnings = if damage.is_empty() {
+            what_is_missing(folder, &databases, listed, &index_entries, is_pinned)
+        } else {
+            Vec::new()
+        };
         warnings.extend(damage.extract_if(.., |error| error.kind() == ErrorKind::Unsupported));
         Ok((Verified { databases: databases.len(), damage, warnings }, deltas))
     }

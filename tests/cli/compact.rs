@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::Value;
 
 use crate::common::bucket::{confine, in_folder_and_bucket};
-use crate::common::{POSTLINK, Ran, Sandbox};
+use crate::common::{POSTLINK, Ran, Sandbox, in_repository};
 
 in_folder_and_bucket!(
     it_only_lists_until_yes_and_then_every_answer_stays,
@@ -14,6 +14,7 @@ in_folder_and_bucket!(
     a_lost_keyframe_is_named_with_its_builds_and_archiving_repairs_it,
     archiving_again_makes_a_build_whole_with_all_its_labels,
     a_copy_brings_the_keyframe,
+    a_store_of_format_2_opens_whole,
     a_served_store_gives_deltas_and_cannot_be_compacted,
 );
 
@@ -27,7 +28,8 @@ fn function(program: u32, number: u32) -> String {
 
 /// Archives a Breakpad file of `m.dll`, in which only the line of the first function tells the build.
 fn archive_program(demo: &Sandbox, program: u32, build: u32, options: &str) -> Ran {
-    let mut text = format!("MODULE windows x86 {build:032X}1 m.pdb\nINFO CODE_ID {build:08X}100000 m.dll\nFILE 0 m.c\n");
+    let mut text =
+        format!("MODULE windows x86 {build:032X}1 m.pdb\nINFO CODE_ID {build:08X}100000 m.dll\nFILE 0 m.c\n");
     for number in 0..FUNCTIONS {
         let (address, line) = (0x1000 + number * 16, if number == 0 { build } else { 100 + number });
         writeln!(text, "FUNC {address:x} 10 0 {}\n{address:x} 10 {line} 0", function(program, number)).unwrap();
@@ -215,7 +217,7 @@ fn a_served_store_gives_deltas_and_cannot_be_compacted(demo: &Sandbox) {
     through(&question(3)).exits(0).says("m.c:3");
     through("store verify").exits(0).never_says("warning");
     through("store compact --yes").exits(2);
-    through("diff --release n2 --release n3").never_says("keyframe").says("m.dll");
+    through("diff n2 n3").exits(0).says("m.dll");
 }
 
 #[test]
@@ -268,4 +270,29 @@ fn a_lost_pin_is_reported_and_repaired() {
     demo.run("store prune --keep 0 --yes").exits(0).says("Removed 0 builds");
     demo.run("store verify --repair").exits(0);
     assert!(demo.stored_files() == files);
+}
+
+/// The fixture is never to be made again. Its `answers.tsv` has what llvm-symbolizer said of the binaries.
+fn a_store_of_format_2_opens_whole(demo: &Sandbox) {
+    demo.copy(in_repository("tests/data/format-2"), "");
+    demo.copy_into_store("store");
+    demo.run("store verify").exits(0).says("Verified 8 databases").never_says("warning");
+    let builds = demo.json("store list").exits(0).list("builds");
+    assert_eq!(builds.iter().filter(|build| build["keyframe"].is_string()).count(), 4);
+    for row in demo.text("answers.tsv").lines() {
+        let [release, query, frames @ ..] = &row.split('\t').collect::<Vec<_>>()[..] else { panic!("{row}") };
+        assert_eq!(demo.json(&format!("resolve --release {release} {query}")).exits(0).stack(), frames, "{row}");
+    }
+    assert_eq!(demo.json("store list --release 1.0").list("builds").len(), 4);
+    demo.run("diff nightly-2 nightly-3 --module paint.dll").exits(0).says("newcomer");
+
+    let build = |module: &str| builds.iter().find(|build| build["module"] == module).unwrap();
+    assert_eq!(build("codec.dll")["third_party"], true);
+    assert_eq!(build("filter.dll")["commit"], "0123456789abcdef0123456789abcdef01234567");
+    assert_eq!(build("paint.dll")["meta"]["job"], "1");
+    demo.run("store export --as originals --module filter.dll back").exits(0);
+    assert!(demo.files("back").into_values().any(|bytes| bytes == demo.read("bin/filter.pdb")));
+    demo.run("store export --as breakpad --module libpaint.so --release candidate breakpad").exits(0);
+    let exported = demo.files("breakpad").into_values().next().unwrap();
+    assert!(String::from_utf8(exported).unwrap().contains("STACK CFI INIT"));
 }

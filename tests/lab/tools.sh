@@ -36,7 +36,7 @@ conda_install() {
     else
         CONDA_PKGS_DIRS=$1.download micromamba create -q -y -p "$1.unused" -c conda-forge \
             --platform "$3" --no-deps --download-only "$2" >/dev/null
-        mv "$(find "$1.download" -maxdepth 5 -type d -name "${2/=/-}-*" -print -quit)" "$1"
+        mv "$(find "$1.download" -maxdepth 5 -type d \( -name "${2//=/-}" -o -name "${2//=/-}-*" \) -print -quit)" "$1"
         rm -rf "$1.download" "$1.unused"
     fi
     touch "$1/.complete"

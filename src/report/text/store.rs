@@ -36,7 +36,8 @@ impl Display for Compacted {
             (*second_last, *last) = (before, after);
             row
         };
-        let mut rows = vec![(STRONG, with_sizes(HEADINGS.map(str::to_owned), "size".to_owned(), "as a delta".to_owned()))];
+        let mut rows =
+            vec![(STRONG, with_sizes(HEADINGS.map(str::to_owned), "size".to_owned(), "as a delta".to_owned()))];
         for done in &self.builds {
             rows.push((Style::new(), with_sizes(row(&done.build), size(done.bytes_before), size(done.build.bytes))));
         }

@@ -16,9 +16,8 @@ const TWO_PROGRAMS: &[Limits] =
 const ONE_INTERRUPTION: Limits = Limits { failures: 0, interruptions: Some(1) };
 
 fn deltas(files: &Files) -> usize {
-    let is_delta = |bytes: &[u8]| {
-        Database::peek_at_start(bytes, bytes.len() as u64).is_some_and(|meta| meta.keyframe.is_some())
-    };
+    let is_delta =
+        |bytes: &[u8]| Database::peek_at_start(bytes, bytes.len() as u64).is_some_and(|meta| meta.keyframe.is_some());
     files.values().filter(|bytes| is_delta(bytes)).count()
 }
 

@@ -10,7 +10,9 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use xxhash_rust::xxh3::xxh3_64;
 
-use self::Program::{AddLabel, Archive, ArchiveNext, Compact, KeepsFirst, KeepsNext, LabelNext, PruneBefore, PruneRelease, RemoveLabel};
+use self::Program::{
+    AddLabel, Archive, ArchiveNext, Compact, KeepsFirst, KeepsNext, LabelNext, PruneBefore, PruneRelease, RemoveLabel,
+};
 use self::explore::{Explorer, Limits};
 use self::memory::{Announcements, Call, Direct, Files};
 use super::announcement::ANNOUNCEMENT;
