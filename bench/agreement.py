@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from inputs import LARGE, POSTLINK, SYMCACHE, WORKLOADS, addresses, as_lines, output
+from inputs import LARGE, POSTLINK, SYMCACHE, WORKLOADS, addresses, as_lines, libc, output
 
 COUNT: int = 100_000
 HIDDEN_LINES: tuple[int, ...] = (0xFEEFEE, 0xF00F00)
@@ -91,8 +91,7 @@ def modules() -> list[Path]:
     with_pdb = [
         path for path in small if path.suffix in (".dll", ".exe", ".node") and path.with_suffix(".pdb").exists()
     ]
-    libc = Path(output(["gcc", "-print-file-name=libc.so.6"]).strip()).resolve()
-    return [*LARGE.values(), *sorted(with_pdb), libc, POSTLINK]
+    return [*LARGE.values(), *sorted(with_pdb), libc(), POSTLINK]
 
 
 def main() -> int:

@@ -23,6 +23,8 @@ LARGE: dict[str, Path] = {
     "libcrypto": WORKLOADS / "openssl/Library/bin/libcrypto-4-x64.dll",
     "rustc_driver": WORKLOADS / "rust/Library/bin/rustc_driver-029f9378fe20754b.dll",
 }
+# A separate debug file with 430 MB of C++ DWARF, and no binary.
+ALPAQA: Path = LAB / "series/alpaqa/3/_alpaqa_d.cpython-311-x86_64-linux-gnu.so.debug"
 
 Command = list[Any]
 
@@ -35,14 +37,30 @@ def output(command: Command, stdin: str = "") -> str:
     return done.stdout
 
 
+def libc() -> Path:
+    return Path(output(["gcc", "-print-file-name=libc.so.6"]).strip()).resolve()
+
+
+def symbol_file(binary: Path) -> Path:
+    """The PDB or debug file that the peers read."""
+    if binary.suffix == ".dll":
+        return binary.with_suffix(".pdb")
+    if binary.suffix == ".debug":
+        return binary
+    build_id = output(["llvm-readelf-19", "--notes", binary]).split("Build ID: ")[1].split()[0]
+    return Path(f"/usr/lib/debug/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
+
+
 def code_ranges(binary: Path) -> list[range]:
     with binary.open("rb") as file:
         is_pe = file.read(2) == b"MZ"
     if is_pe:
         code = [section for section in pefile.PE(binary, fast_load=True).sections if section.IMAGE_SCN_MEM_EXECUTE]
         return [range(section.VirtualAddress, section.VirtualAddress + section.Misc_VirtualSize) for section in code]
-    rows = [row.split() for row in output(["llvm-objdump-19", "-h", binary]).splitlines() if "TEXT" in row]
-    return [range(int(row[3], 16), int(row[3], 16) + int(row[2], 16)) for row in rows]
+    # In a debug file the code sections have no bytes, but keep their flags.
+    rows = [row.partition("]")[2].split() for row in output(["llvm-readelf-19", "-SW", binary]).splitlines()]
+    rows = [row for row in rows if "AX" in row]
+    return [range(int(row[2], 16), int(row[2], 16) + int(row[4], 16)) for row in rows]
 
 
 def addresses(binary: Path, count: int) -> list[int]:

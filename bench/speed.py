@@ -14,9 +14,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pefile
-from inputs import DUMP_SYMS, LARGE, POSTLINK, RELEASE, SYMCACHE, WORKLOADS, Command, addresses, as_lines, output
+from inputs import (
+    ALPAQA,
+    DUMP_SYMS,
+    LARGE,
+    POSTLINK,
+    RELEASE,
+    SYMCACHE,
+    WORKLOADS,
+    Command,
+    addresses,
+    as_lines,
+    libc,
+    output,
+    symbol_file,
+)
 
 ROUNDS: int = 9
+# A command that has used up this much takes no part in further rounds.
+SECONDS_PER_COMMAND: float = 12
+MODULES: dict[str, Path] = {**LARGE, "alpaqa": ALPAQA}
 STORE: Path = Path("store")
 
 
@@ -43,14 +60,17 @@ def race(*commands: Command, stdin: str = os.devnull, before: Callable[[], objec
     """Runs the commands in turn, so that a slow moment of the machine hits all alike, and takes medians."""
     times: list[list[float]] = [[] for _ in commands]
     peaks = []
-    for command in commands:
+    for command, seconds in zip(commands, times, strict=True):
         before()
-        once(["/usr/bin/time", "-q", "-f", "%M", "-o", "peak", *command], stdin)
+        first = once(["/usr/bin/time", "-q", "-f", "%M", "-o", "peak", *command], stdin)
+        if first > SECONDS_PER_COMMAND:
+            seconds.append(first)
         peaks.append(int(Path("peak").read_text()) * 1024 / 1e6)
     for _ in range(ROUNDS):
         for command, seconds in zip(commands, times, strict=True):
-            before()
-            seconds.append(once(command, stdin))
+            if sum(seconds) < SECONDS_PER_COMMAND:
+                before()
+                seconds.append(once(command, stdin))
     return [Cost(statistics.median(seconds), peak) for seconds, peak in zip(times, peaks, strict=True)]
 
 
@@ -73,41 +93,59 @@ def heading(*cells: str) -> None:
 
 
 def archiving() -> None:
-    heading("archive", "postlink", "SymCache", "dump_syms", "against the faster", "peak memory", "dump_syms' peak")
+    peaks = ("peak memory", "SymCache's peak", "dump_syms' peak")
+    heading("archive", "postlink", "SymCache", "dump_syms", "against the faster", *peaks)
     ratios = []
-    for name, binary in LARGE.items():
-        pdb = binary.with_suffix(".pdb")
-        peers: list[Command] = [[SYMCACHE, "convert", pdb, "cache"], [DUMP_SYMS, "--inlines", "-o", "sym", pdb]]
-        ours, cache, sym = race(postlink("archive", binary), *peers, before=empty_store)
+    for name, binary in MODULES.items():
+        symbols = symbol_file(binary)
+        peers: list[Command] = [[SYMCACHE, "convert", symbols, "cache"], [DUMP_SYMS, "--inlines", "-o", "sym", symbols]]
+        ours, cache, sym = costs = race(postlink("archive", binary), *peers, before=empty_store)
         ratios.append(min(cache.seconds, sym.seconds) / ours.seconds)
-        row(name, ours, cache, sym, f"{ratios[-1]:.1f}x", f"{ours.megabytes:.0f} MB", f"{sym.megabytes:.0f} MB")
-    row("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.1f}x", "", "")
+        row(name, *costs, f"{ratios[-1]:.1f}x", *(f"{cost.megabytes:.0f} MB" for cost in costs))
+    row("geometric mean", "", "", "", f"{statistics.geometric_mean(ratios):.1f}x", "", "", "")
 
 
-def prepare(binary: Path) -> tuple[int, int, str]:
-    """Makes the store and the cache. Returns the database's size, its unwind bytes and its path."""
+def gsym() -> None:
+    """GSYM holds no unwind data, so ours is left out of the size."""
+    heading("ELF", "GSYM's bytes", "postlink's", "of GSYM", "archive", "llvm-gsymutil", "ratio")
+    for name, binary in {"libc": libc(), "alpaqa": ALPAQA}.items():
+        Path("gsym").unlink(missing_ok=True)
+        convert: Command = ["llvm-gsymutil-19", "--quiet", f"--convert={symbol_file(binary)}", "--out-file=gsym"]
+        ours, peer = race(postlink("archive", binary), convert, before=empty_store)
+        whole, unwind, _ = archive_anew(binary)
+        size, lean = Path("gsym").stat().st_size, whole - unwind
+        row(name, f"{size:,}", f"{lean:,}", f"1/{size / lean:.1f}", ours, peer, ratio(ours, peer))
+
+
+def archive_anew(binary: Path) -> tuple[int, int, str]:
+    """Returns the database's size, its unwind bytes and its path."""
     empty_store()
-    output([SYMCACHE, "convert", binary.with_suffix(".pdb"), "cache"])
     (archived,) = json.loads(output(postlink("archive", "--format=json", binary)))["archived"]
     return archived["bytes"], archived["unwind_bytes"], archived["database"]
 
 
+def prepare(binary: Path) -> tuple[int, int, str]:
+    """Makes the cache and the store."""
+    output([SYMCACHE, "convert", symbol_file(binary), "cache"])
+    return archive_anew(binary)
+
+
 def sizes() -> None:
-    heading("bytes", "PDB", "SymCache", "postlink", "of SymCache", "with unwind data", "of SymCache")
+    heading("bytes", "PDB or DWARF", "SymCache", "postlink", "of SymCache", "with unwind data", "of SymCache")
     ratios = []
-    for name, binary in LARGE.items():
+    for name, binary in MODULES.items():
         whole, unwind, _ = prepare(binary)
-        pdb, cache = binary.with_suffix(".pdb").stat().st_size, Path("cache").stat().st_size
+        file, cache = symbol_file(binary).stat().st_size, Path("cache").stat().st_size
         lean, full = cache / (whole - unwind), cache / whole
         ratios.append((lean, full))
-        row(name, f"{pdb:,}", f"{cache:,}", f"{whole - unwind:,}", f"1/{lean:.1f}", f"{whole:,}", f"1/{full:.1f}")
+        row(name, f"{file:,}", f"{cache:,}", f"{whole - unwind:,}", f"1/{lean:.1f}", f"{whole:,}", f"1/{full:.1f}")
     lean, full = (statistics.geometric_mean(column) for column in zip(*ratios, strict=True))
     row("geometric mean", "", "", "", f"1/{lean:.1f}", "", f"1/{full:.1f}")
 
 
 def lookups() -> None:
     heading("a million lookups", "in process", "SymCache", "ratio", "printed as TSV", "SymCache", "ratio")
-    for name, binary in LARGE.items():
+    for name, binary in MODULES.items():
         timers: list[Command] = [[RELEASE / "examples/lookup-time", prepare(binary)[2]], [SYMCACHE, "time", "cache"]]
         text = as_lines(addresses(binary, 1_000_000))
         Path("rvas").write_text(text)
@@ -208,7 +246,7 @@ def the_step() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (sizes, archiving, lookups, one_lookup, maps, the_step)}
+    parts = {part.__name__: part for part in (sizes, archiving, gsym, lookups, one_lookup, maps, the_step)}
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         for name in sys.argv[1:] or parts:

@@ -9,6 +9,8 @@ mod prune;
 mod stripped;
 mod symstore;
 
+use std::sync::LazyLock;
+
 use rayon::prelude::*;
 
 pub(crate) use breakpad::BreakpadFile;
@@ -23,6 +25,7 @@ use crate::module::Module;
 use crate::repository::Recorder;
 use crate::storage::Place;
 use crate::store::{ArchiveRecord, Store};
+use crate::symdb::{Database, Meta};
 
 #[derive(Clone, Copy)]
 pub(crate) struct ArchiveOptions<'a> {
@@ -102,6 +105,38 @@ fn skipped(module: &Module) -> Skipped {
     Skipped { file: module.path.display().to_string(), reason, named: module.named }
 }
 
+/// The module's database, and the hash of what it is made from. One that is `at_hand` or stored is not made again.
+fn database_of(module: &Module, store: &Store, at_hand: Option<Database>) -> Result<(Database, String)> {
+    let meta = module.meta()?;
+    let identity = meta.identity.clone();
+    // This reads every file. A new build does not wait for it, since the store has no hash to compare.
+    let description = LazyLock::new(|| describe(module, meta));
+    let described = || description.as_ref().map_err(Error::clone);
+    if !module.notices_changed_inputs() {
+        described()?;
+    }
+    let has_same_inputs = |inputs: &str| described().is_ok_and(|own| own.inputs == inputs);
+    let database = match at_hand.or_else(|| store.made_from(&identity, has_same_inputs)) {
+        Some(database) => database,
+        None => module.database_with(|| Ok(described()?.meta.clone()))?,
+    };
+    Ok((database, described()?.inputs.clone()))
+}
+
+struct Description {
+    meta: Meta,
+    /// A hash of everything that the database depends on.
+    inputs: String,
+}
+
+fn describe(module: &Module, mut meta: Meta) -> Result<Description> {
+    meta.link_facts = Some(module.link_facts());
+    if module.pe().is_some_and(|pe| pe.has_symbols()) {
+        meta.stripped_hash = module.stripped_hash()?;
+    }
+    Ok(Description { inputs: module.inputs_hash(&meta)?, meta })
+}
+
 fn add_to_store(module: &Module, store: &Store, options: ArchiveOptions<'_>, outcome: &mut Outcome) -> Result<()> {
     let release = options.release;
     let from_before_stripping = stripped::database_from_before_stripping(module, store)?;
@@ -109,16 +144,7 @@ fn add_to_store(module: &Module, store: &Store, options: ArchiveOptions<'_>, out
         outcome.skipped.push(skipped(module));
         return Ok(());
     }
-    let mut meta = module.meta()?;
-    meta.link_facts = Some(module.link_facts());
-    if module.pe().is_some_and(|pe| pe.has_symbols()) {
-        meta.stripped_hash = module.stripped_hash()?;
-    }
-    let inputs = module.inputs_hash(&meta)?;
-    let database = match from_before_stripping.or_else(|| store.made_from(&meta.identity, &inputs)) {
-        Some(database) => database,
-        None => module.database(meta)?,
-    };
+    let (database, inputs) = database_of(module, store, from_before_stripping)?;
     let original_bytes = module.original_bytes();
     let record = ArchiveRecord {
         database: String::new(),

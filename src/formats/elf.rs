@@ -13,7 +13,7 @@ use crate::model::exports::{Export, ExportTarget};
 use crate::model::identity::{DebugId, Machine, file_name};
 use crate::model::image_facts::ElfSettings;
 use crate::model::limits;
-use crate::model::symbols::{PublicSymbol, Symbols};
+use crate::model::symbols::{PublicSymbol, SharedBytes, Symbols};
 
 /// The smallest page on any machine.
 const PAGE_SIZE: u64 = 0x1000;
@@ -72,6 +72,8 @@ pub(crate) struct ElfFacts {
     pub settings: ElfSettings,
     /// For a file with no build id: a hash of the code, or of the whole file if it holds none.
     pub code_hash: Option<String>,
+    /// `code_hash` is of the whole file.
+    pub is_hashed_whole: bool,
 }
 
 pub(crate) fn has_magic(head: &[u8]) -> bool {
@@ -91,12 +93,15 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<Option<ElfFacts>> {
     let build_id = file.build_id().map_err(ElfError::Damaged)?;
     let build_id = build_id.filter(|id| (1..=LONGEST_BUILD_ID).contains(&id.len())).map(DebugId::from_build_id);
     let debug_link = file.gnu_debuglink().ok().flatten();
+    let code = file.sections().filter(is_code).filter_map(|section| section.data().ok());
+    let code: Vec<&[u8]> = code.filter(|bytes| !bytes.is_empty()).collect();
     Ok(Some(ElfFacts {
         machine: machine(&file),
         base,
         image_size,
         movable: file.kind() == ObjectKind::Dynamic,
-        code_hash: build_id.is_none().then(|| code_hash(&file, bytes)),
+        code_hash: build_id.is_none().then(|| if code.is_empty() { hash_of(&[bytes]) } else { hash_of(&code) }),
+        is_hashed_whole: build_id.is_none() && code.is_empty(),
         build_id,
         debug_link: debug_link.map(|(name, crc)| (String::from_utf8_lossy(name).into_owned(), crc)),
         sections: file.sections().filter_map(|section| loaded_section(&section, base, image_size)).collect(),
@@ -153,13 +158,9 @@ fn segments(file: &object::File<'_>, base: Va) -> Vec<Segment> {
     segments
 }
 
-fn code_hash(file: &object::File<'_>, bytes: &[u8]) -> String {
-    let mut code: Vec<&[u8]> = file.sections().filter(is_code).filter_map(|section| section.data().ok()).collect();
-    if code.iter().all(|section| section.is_empty()) {
-        code = vec![bytes];
-    }
+fn hash_of(parts: &[&[u8]]) -> String {
     let mut hash = xxhash_rust::xxh3::Xxh3::new();
-    for part in code {
+    for part in parts {
         hash.update(part);
     }
     format!("{:016x}", hash.digest())
@@ -229,19 +230,29 @@ pub(crate) fn build_id_in_head(head: &[u8]) -> Option<DebugId> {
 /// Reads DWARF and both symbol tables.
 pub(crate) fn symbols(bytes: &[u8], facts: &ElfFacts, others: &dwarf::OtherFiles<'_>) -> Result<Symbols> {
     let file = object::File::parse(bytes).map_err(ElfError::Damaged)?;
-    let mut symbols = dwarf::symbols(&file, others, facts.base, &facts.sections)?;
+    let (described, publics) = rayon::join(
+        || dwarf::symbols(&file, others, facts.base, &facts.sections),
+        || symbol_tables(&file, facts, &others.mapped),
+    );
+    let mut symbols = described?;
+    symbols.append(publics?)?;
+    symbols.boundaries.extend(facts.sections.iter().map(|section| section.end().0));
+    Ok(symbols)
+}
+
+fn symbol_tables(file: &object::File<'_>, facts: &ElfFacts, mapped: &[SharedBytes]) -> Result<Symbols> {
+    let mut symbols = Symbols::sharing(mapped);
     let in_code = |rva: &Rva| facts.sections.iter().any(|section| section.code && section.contains(*rva));
-    let mut functions: Vec<_> =
-        file.symbols().chain(file.dynamic_symbols()).filter(|s| s.kind() == SymbolKind::Text).collect();
     // Of several names for one address, global ones come first, and strong before weak.
-    functions.sort_by_key(|symbol| (!symbol.is_global(), symbol.is_weak()));
-    for symbol in functions {
+    let mut by_rank: [Vec<PublicSymbol>; 4] = Default::default();
+    for symbol in file.symbols().chain(file.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text) {
         let address = Va(if facts.machine == Machine::Arm { symbol.address() & !THUMB_BIT } else { symbol.address() });
         if let Some(rva) = address.within(facts.base, facts.image_size).filter(in_code) {
             let name = symbols.linker_name(symbol.name_bytes().map_err(ElfError::Damaged)?)?;
-            symbols.publics.push(PublicSymbol { address: rva.0, name, size: symbol.size() as u32 });
+            let rank = 2 * usize::from(!symbol.is_global()) + usize::from(symbol.is_weak());
+            by_rank[rank].push(PublicSymbol { address: rva.0, name, size: symbol.size() as u32 });
         }
     }
-    symbols.boundaries.extend(facts.sections.iter().map(|section| section.end().0));
+    symbols.publics = by_rank.concat();
     Ok(symbols)
 }

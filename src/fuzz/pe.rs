@@ -10,7 +10,7 @@ use crate::model::symbols::Symbols;
 pub(super) fn read_pe(bytes: &[u8]) -> Result<()> {
     let pe = Pe::parse(bytes)?;
     let facts = pe.facts();
-    let (extents, table) = pe.unwind();
+    let (extents, table) = (pe.extents(), pe.unwind_table());
     pe.export_names();
     if let Ok(moved) = pe.rebased(Va(0x6123_0000)) {
         let moved = Pe::parse(&moved).expect("a rebased image has its headers");

@@ -271,6 +271,7 @@ mod tests {
         let facts = |id: Option<&str>, code: Option<&str>, linked_crc: Option<u32>| ElfFacts {
             build_id: id.map(DebugId::from_hex),
             code_hash: code.map(str::to_owned),
+            is_hashed_whole: false,
             debug_only: code.is_none(),
             debug_link: linked_crc.map(|crc| ("a.debug".to_owned(), crc)),
             ..library.elf().unwrap().clone()

@@ -73,5 +73,5 @@ fn has_same_size(listed: &Section, actual: &Section, roundings: &[u32]) -> bool 
 
 fn unwind_extents(pe: &Read<PeFacts>) -> Result<Vec<Extent>> {
     let bytes = files::map(&pe.path, limits::FILE_BYTES)?;
-    Ok(Pe::parse(&bytes).in_file(&pe.path)?.unwind().0)
+    Ok(Pe::parse(&bytes).in_file(&pe.path)?.extents())
 }

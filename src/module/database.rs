@@ -15,12 +15,13 @@ use crate::model::error::{InFile, Result};
 use crate::model::identity::Machine;
 use crate::model::limits;
 use crate::model::symbols::Symbols;
-use crate::symdb::{self, Database, Meta, Source};
+use crate::symdb::{Database, Meta, PackedSymbols, PackedUnwind, Source};
 
 /// What has been read from a module's files.
 #[derive(Default)]
 struct Contents {
     symbols: Symbols,
+    /// From a symbol file. That of the binary is read later, and comes first.
     unwind: Option<UnwindTable>,
     sources: Vec<Source>,
     /// A post-link optimiser has rearranged the code.
@@ -28,8 +29,14 @@ struct Contents {
 }
 
 impl Module {
-    pub fn database(&self, mut meta: Meta) -> Result<Database> {
-        let mut contents = match self.elf_file() {
+    pub fn database(&self, meta: Meta) -> Result<Database> {
+        self.database_with(|| Ok(meta))
+    }
+
+    /// Much of finishing and packing the symbols takes one thread. Another meanwhile reads the
+    /// binary's unwind data and calls `meta`.
+    pub fn database_with(&self, meta: impl FnOnce() -> Result<Meta> + Send) -> Result<Database> {
+        let Contents { mut symbols, unwind, sources, .. } = match self.elf_file() {
             Some(elf) => self.elf_contents(elf)?,
             None if let Some(file) = self.breakpad_file() => {
                 let found = breakpad::contents(&file.path, &file.facts)?;
@@ -38,9 +45,15 @@ impl Module {
             }
             None => self.windows_contents()?,
         };
-        meta.sources.extend(contents.sources);
-        contents.symbols.finish();
-        let bytes = symdb::write(meta, contents.symbols, contents.unwind)?;
+        let pack_symbols = || {
+            symbols.finish();
+            PackedSymbols::new(symbols)
+        };
+        let pack_unwind = || -> Result<_> { Ok(PackedUnwind::new(self.binarys_unwind_table()?.or(unwind))) };
+        let (symbols, (unwind, meta)) = rayon::join(pack_symbols, || rayon::join(pack_unwind, meta));
+        let mut meta = meta?;
+        meta.sources.extend(sources);
+        let bytes = symbols.into_file(meta, unwind?)?;
         // A PE debug file was checked when it was read.
         let pe_debug_file = self.pe_debug_file().map(|debug| debug.path.as_path());
         for file in self.files().filter(|file| Some(file.path) != pe_debug_file) {
@@ -60,19 +73,23 @@ impl Module {
         std::thread::scope(|scope| scope.spawn(make).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
+    fn binarys_unwind_table(&self) -> Result<Option<UnwindTable>> {
+        if let Some(elf) = self.elf_file() {
+            return elf_symbols::unwind_table(elf, self.elf_debug_file());
+        }
+        let Some(pe) = self.pe_file().filter(|_| self.breakpad_file().is_none()) else { return Ok(None) };
+        Ok(Pe::parse(&files::map(&pe.path, limits::FILE_BYTES)?).in_file(&pe.path)?.unwind_table())
+    }
+
     fn elf_contents(&self, binary: &Read<ElfFacts>) -> Result<Contents> {
         let mut contents = Contents::default();
         if self.has_dwarf() {
             contents.sources.push(Source::Dwarf);
         }
         contents.sources.push(if self.has_symbols() { Source::SymbolTable } else { Source::Exports });
-        let add_symbols = || {
-            let mut files = self.elf_debug_file().into_iter().chain([binary]);
-            files.try_for_each(|file| elf_symbols::add(file, &self.dwarf_files, &mut contents.symbols))
-        };
-        let (added, unwind) = rayon::join(add_symbols, || elf_symbols::unwind_table(binary, self.elf_debug_file()));
-        added?;
-        contents.unwind = unwind?;
+        for file in self.elf_debug_file().into_iter().chain([binary]) {
+            elf_symbols::add(file, &self.dwarf_files, &mut contents.symbols)?;
+        }
         contents.symbols.exports = self.export_table()?;
         Ok(contents)
     }
@@ -81,8 +98,7 @@ impl Module {
     fn windows_contents(&self) -> Result<Contents> {
         let bytes = self.pe_file().map(|pe| files::map(&pe.path, limits::FILE_BYTES)).transpose()?;
         let pe = bytes.as_deref().map(Pe::parse).transpose().in_file(&self.path)?;
-        let ((extents, unwind), from_pdb) =
-            rayon::join(|| pe.as_ref().map(Pe::unwind).unwrap_or_default(), || self.pdb_contents());
+        let (from_pdb, extents) = rayon::join(|| self.pdb_contents(), || pe.as_ref().map(Pe::extents));
         let mut contents = from_pdb?;
 
         if let Some(source) = self.add_mingw_symbols(&mut contents.symbols)? {
@@ -104,7 +120,7 @@ impl Module {
         if listings::add_lines(&self.listings, pe.as_ref(), &mut contents.symbols)? {
             contents.sources.push(Source::Listing);
         }
-        contents.symbols.extents = extents;
+        contents.symbols.extents = extents.unwrap_or_default();
         if let Some(pe) = &pe {
             if !self.has_symbols() {
                 exports::add_as_names(pe, self.sections(), &mut contents.symbols).in_file(&self.path)?;
@@ -114,9 +130,6 @@ impl Module {
             exports::add(pe, &mut contents.symbols);
         }
         contents.symbols.boundaries.extend(self.sections().iter().map(|section| section.end().0));
-        if unwind.is_some() {
-            contents.unwind = unwind;
-        }
         Ok(contents)
     }
 

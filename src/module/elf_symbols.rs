@@ -1,6 +1,7 @@
 //! Reads the symbols and unwind data of an ELF binary or debug file.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::dwarf_files::DwarfFiles;
 use super::read::Read;
@@ -14,10 +15,10 @@ use crate::model::symbols::Symbols;
 
 pub(super) fn add(file: &Read<ElfFacts>, dwarf_files: &DwarfFiles, symbols: &mut Symbols) -> Result<()> {
     let map = |path: &Path| files::map(path, limits::DEBUG_FILE_BYTES);
-    let bytes = map(&file.path)?;
+    let bytes = Arc::new(map(&file.path)?);
     let shared = dwarf_files.shared.as_deref().map(map).transpose()?;
     let split = dwarf_files.split.iter().map(|split| map(&split.path)).collect::<Result<Vec<_>>>()?;
-    let mut others = OtherFiles::default();
+    let mut others = OtherFiles { mapped: vec![bytes.clone()], ..OtherFiles::default() };
     if file.facts.has_dwarf {
         others.shared = shared.as_deref();
         for (bytes, found) in split.iter().zip(&dwarf_files.split) {

@@ -134,13 +134,20 @@ impl Module {
         let mut hash = Xxh3::new();
         hash.update(env!("CARGO_PKG_VERSION").as_bytes());
         hash.update(&serde_json::to_vec(meta).map_err(|error| ModuleError::CannotEncode(error.to_string()))?);
-        for file in self.files_with_symbols() {
+        // `meta` has the hash of such a file already.
+        let hashed = self.elf_file().filter(|elf| elf.facts.is_hashed_whole).map(|elf| elf.path.as_path());
+        for file in self.files_with_symbols().into_iter().filter(|file| Some(file.path) != hashed) {
             files::hash_into(file.path, |bytes| hash.update(bytes))?;
         }
         for path in self.listings.iter().chain(self.dwarf_files.paths()) {
             files::hash_into(path, |bytes| hash.update(bytes))?;
         }
         Ok(format!("{:032x}", hash.digest128()))
+    }
+
+    /// Whether making the database notices a change to any file that [`Self::inputs_hash`] reads.
+    pub fn notices_changed_inputs(&self) -> bool {
+        self.listings.is_empty() && self.dwarf_files.paths().next().is_none() && self.pe_debug_file().is_none()
     }
 
     /// Stores keep a hash of these files, so their order must not change.

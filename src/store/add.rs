@@ -53,11 +53,11 @@ struct Written {
 }
 
 impl Store {
-    /// The intact, complete database that was made from exactly these inputs, if there is one.
-    pub(crate) fn made_from(&self, identity: &Identity, inputs: &str) -> Option<Database> {
+    /// The intact, complete database that was made from inputs with a hash that `are_inputs` accepts.
+    pub(crate) fn made_from(&self, identity: &Identity, are_inputs: impl Fn(&str) -> bool) -> Option<Database> {
         let folder = layout::build_folder(&self.root, identity);
         for (_, record) in self.readable_records(&self.entries(&folder).ok()?) {
-            if record.inputs == inputs
+            if are_inputs(&record.inputs)
                 && files::is_plain_name(&record.database)
                 && let Ok(database) = self.open_keyframe(&folder.join(&record.database))
             {

@@ -25,7 +25,7 @@ pub use build_info::BuildInfo;
 pub(crate) use meta::{Meta, READERS_REVISION, Source};
 pub use read::{Database, Frame, Frames};
 pub(crate) use read::{RawFrame, StoredName};
-pub(crate) use write::write;
+pub(crate) use write::{PackedSymbols, PackedUnwind, write};
 
 /// What a row's or a call's line column holds. Larger codes count from the origin's first line.
 mod line_code {

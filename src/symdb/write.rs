@@ -11,7 +11,7 @@ use super::exports::ExportWriter;
 use super::series::{Functions, Lines, Row, Series, Unwinding};
 use super::table::TableWriter;
 use super::{Meta, container, line_code, text};
-use crate::formats::unwind::UnwindTable;
+use crate::formats::unwind::{Scheme, UnwindTable};
 use crate::model::error::Result;
 use crate::model::symbols::{FileId, HIDDEN_LINE, NO_LINE, Name, Span, Symbols};
 
@@ -22,6 +22,8 @@ const FUNCTION_RUN: usize = 64;
 const UNWIND_RUN: usize = 64;
 
 const DEFLATE_LEVEL: u8 = 2;
+
+type Section = (container::Tag, Vec<u8>);
 
 /// A function in one source file, whether it was called or inlined.
 struct Origin {
@@ -228,7 +230,7 @@ fn rows<'o>(mut spans: Vec<Span>, function_count: usize, origin: impl Fn(u32) ->
 }
 
 /// Programs are numbered by how often they are used, so that most numbers are small.
-fn unwind_sections(mut table: UnwindTable) -> [(container::Tag, Vec<u8>); 3] {
+fn unwind_sections(mut table: UnwindTable) -> [Section; 3] {
     let mut uses = vec![0_u32; table.programs.len()];
     for &(_, program) in &table.entries {
         uses[program as usize] += 1;
@@ -251,11 +253,59 @@ fn unwind_sections(mut table: UnwindTable) -> [(container::Tag, Vec<u8>); 3] {
     ]
 }
 
+/// The sections that hold unwind data.
+#[derive(Default)]
+pub(crate) struct PackedUnwind {
+    scheme: Option<Scheme>,
+    sections: Vec<Section>,
+}
+
+impl PackedUnwind {
+    pub fn new(table: Option<UnwindTable>) -> Self {
+        match table.filter(|table| !table.entries.is_empty() || table.scheme.has_leaf_rule()) {
+            Some(table) => Self { scheme: Some(table.scheme), sections: unwind_sections(table).into() },
+            None => Self::default(),
+        }
+    }
+}
+
+/// The sections that hold symbols. They can be made while the rest of a database is not yet known.
+pub(crate) struct PackedSymbols {
+    may_lack_functions: bool,
+    functions: u32,
+    bytes_with_lines: u32,
+    sections: Vec<Section>,
+    exports: Option<Vec<u8>>,
+}
+
+impl PackedSymbols {
+    pub fn new(symbols: Symbols) -> Self {
+        pack_symbols(symbols)
+    }
+
+    /// Fills in the parts of `meta` that describe the symbols.
+    pub fn into_file(self, mut meta: Meta, unwind: PackedUnwind) -> Result<Vec<u8>> {
+        meta.may_lack_functions = self.may_lack_functions;
+        meta.functions = self.functions;
+        meta.bytes_with_lines = self.bytes_with_lines;
+        meta.set_unwind(unwind.scheme);
+        let mut sections = vec![(*b"META", serde_json::to_vec(&meta).map_err(DatabaseError::UnwritableMeta)?)];
+        sections.extend(self.sections);
+        sections.extend(unwind.sections);
+        sections.extend(self.exports.map(|exports| (*b"EXPT", exports)));
+        sections.retain(|(_, bytes)| !bytes.is_empty());
+        Ok(container::join(&sections))
+    }
+}
+
 /// Fills in the parts of `meta` that describe the symbols.
-pub(crate) fn write(mut meta: Meta, mut symbols: Symbols, unwind: Option<UnwindTable>) -> Result<Vec<u8>> {
+pub(crate) fn write(meta: Meta, symbols: Symbols, unwind: Option<UnwindTable>) -> Result<Vec<u8>> {
+    PackedSymbols::new(symbols).into_file(meta, PackedUnwind::new(unwind))
+}
+
+fn pack_symbols(mut symbols: Symbols) -> PackedSymbols {
     let code = symbols.take_code();
-    meta.may_lack_functions = symbols.may_lack_functions;
-    meta.functions = code.functions.len() as u32;
+    let function_count = code.functions.len();
     let mut numbering = Numbering::new(&symbols, &code);
     let origin_of_scope = numbering.scopes(&code);
     let mut aliases = Vec::with_capacity(symbols.aliases.len());
@@ -269,18 +319,18 @@ pub(crate) fn write(mut meta: Meta, mut symbols: Symbols, unwind: Option<UnwindT
     aliases.sort_by_key(|alias| alias.address);
     // The braces move all of `numbering`, so that its hash tables are freed here.
     let Numbering { mut names, files, origins, .. } = { numbering };
-    let exports = symbols.exports.as_deref().map(|exports| ExportWriter::new(exports, &mut names));
 
-    let unwind = unwind.filter(|table| !table.entries.is_empty() || table.scheme.has_leaf_rule());
-    meta.set_unwind(unwind.as_ref().map(|table| table.scheme));
-    let origin = |scope: u32| &origins[origin_of_scope[scope as usize] as usize];
-    let FlatCode { packed_scopes, function_rows, spans } = flatten(code, &origin_of_scope, origin);
-    let pack_code = || {
-        let rows = rows(spans, function_rows.len(), origin);
-        (rows, Series::<Functions>::pack(function_rows, FUNCTION_RUN), unwind.map(unwind_sections))
+    let pack_names = || {
+        let exports = symbols.exports.as_deref().map(|exports| ExportWriter::new(exports, &mut names));
+        (text::pack(names), exports)
     };
-    let ((text, starts), packed_code) = rayon::join(|| text::pack(names), pack_code);
-    let ((rows, bytes_with_lines), functions, unwind) = packed_code;
+    let pack_code = || {
+        let origin = |scope: u32| &origins[origin_of_scope[scope as usize] as usize];
+        let FlatCode { packed_scopes, function_rows, spans } = flatten(code, &origin_of_scope, origin);
+        (packed_scopes, rows(spans, function_count, origin), Series::<Functions>::pack(function_rows, FUNCTION_RUN))
+    };
+    let (((text, starts), exports), packed_code) = rayon::join(pack_names, pack_code);
+    let (packed_scopes, (rows, bytes_with_lines), functions) = packed_code;
     let start = |name: u32| starts[name as usize];
     let origins = origins.iter().map(|origin| {
         let first_line = if origin.first_line == u32::MAX { 0 } else { origin.first_line };
@@ -293,9 +343,7 @@ pub(crate) fn write(mut meta: Meta, mut symbols: Symbols, unwind: Option<UnwindT
         [start(name), (checksums.len() - checksum.len()) as u32, checksum.len() as u32]
     }));
 
-    meta.bytes_with_lines = bytes_with_lines;
-    let mut sections = vec![
-        (*b"META", serde_json::to_vec(&meta).map_err(DatabaseError::UnwritableMeta)?),
+    let sections = vec![
         (*b"ROWS", rows),
         (*b"SCOP", packed_scopes),
         (*b"ORIG", TableWriter::pack(origins)),
@@ -305,8 +353,11 @@ pub(crate) fn write(mut meta: Meta, mut symbols: Symbols, unwind: Option<UnwindT
         (*b"SUMS", checksums),
         (*b"TEXT", text),
     ];
-    sections.extend(unwind.into_iter().flatten());
-    sections.extend(exports.map(|exports| (*b"EXPT", exports.pack(&starts))));
-    sections.retain(|(_, bytes)| !bytes.is_empty());
-    Ok(container::join(&sections))
+    PackedSymbols {
+        may_lack_functions: symbols.may_lack_functions,
+        functions: function_count as u32,
+        bytes_with_lines,
+        sections,
+        exports: exports.map(|exports| exports.pack(&starts)),
+    }
 }

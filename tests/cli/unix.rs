@@ -183,3 +183,21 @@ fn another_systems_store_is_not_made_here() {
         demo.run("archive bin").exits(2).says("is no place on this system");
     }
 }
+
+/// Every stream starts a page, and has its counts and sizes at its start.
+#[test]
+#[cfg(target_os = "linux")]
+fn no_count_in_a_pdb_is_believed() {
+    const PAGE: usize = 4096;
+    let demo = Sandbox::demo();
+    let pdb = demo.read("bin/filter.pdb");
+    let is_count = |at: &usize| (1..0x2000).contains(&u32::from_le_bytes(*pdb[*at..].first_chunk().unwrap()));
+    let places: Vec<usize> = (0..pdb.len()).step_by(4).filter(|at| at % PAGE < 64).filter(is_count).collect();
+    assert!(places.len() > 50, "{places:?}");
+    for at in places {
+        demo.write(format!("damaged/{at}.pdb"), [&pdb[..at], &i32::MAX.to_le_bytes(), &pdb[at + 4..]].concat());
+    }
+    let each = r#"postlink resolve --jobs 2 --in "$pdb" --rva 0x1060 || [ $? -le 2 ] || exit 9"#;
+    let ran = demo.shell(&format!("ulimit -v 1000000; for pdb in damaged/*; do {each}; done"));
+    ran.says("is damaged").says("filter.c").never_says("allocat");
+}

@@ -4,6 +4,7 @@
 //! from it. Each walk is guarded against its panics as a whole.
 
 mod call_frames;
+mod entries;
 mod error;
 mod mingw;
 mod postfix;
@@ -27,7 +28,7 @@ pub(crate) use split::{SplitFile, SplitLink, split_links, split_units_in};
 use crate::model::address::{Section, Va};
 use crate::model::error::{Result, guarded};
 use crate::model::limits;
-use crate::model::symbols::Symbols;
+use crate::model::symbols::{SharedBytes, Symbols};
 use error::DwarfError;
 
 type Bytes<'a> = EndianSlice<'a, RunTimeEndian>;
@@ -46,6 +47,8 @@ pub(crate) fn is_present(bytes: &[u8]) -> bool {
 pub(crate) struct OtherFiles<'a> {
     pub shared: Option<&'a [u8]>,
     pub split: Vec<SplitFile<'a>>,
+    /// Names that lie in these need not be copied.
+    pub mapped: Vec<SharedBytes>,
 }
 
 /// Every unit of a file, so that references between them can be followed.
@@ -54,6 +57,8 @@ struct Units<'a> {
     units: Vec<Unit<'a>>,
     /// Those of dwz's shared file.
     shared: Option<Box<Units<'a>>>,
+    /// See [`OtherFiles::mapped`].
+    files: Vec<SharedBytes>,
 }
 
 impl<'a> Units<'a> {
@@ -66,7 +71,7 @@ impl<'a> Units<'a> {
             }
             Ok(headers.into_par_iter().map(|header| dwarf.unit(header)).collect::<Result<_, _>>()?)
         })?;
-        Ok(Self { dwarf, units, shared: None })
+        Ok(Self { dwarf, units, shared: None, files: Vec::new() })
     }
 
     fn unit_at(&self, offset: gimli::DebugInfoOffset) -> Option<&Unit<'a>> {
@@ -128,6 +133,7 @@ pub(crate) fn symbols(
     if let Some(shared) = &shared {
         units.shared = Some(Box::new(Units::parse(shared.borrow(|section| EndianSlice::new(section, endian)))?));
     }
+    units.files.clone_from(&others.mapped);
     read_units(&units, &others.split, base, sections)
 }
 
@@ -135,13 +141,12 @@ fn read_units(units: &Units<'_>, split: &[SplitFile<'_>], base: Va, sections: &[
     let code: Vec<&Section> = sections.iter().filter(|section| section.code).collect();
     let mut split = split::read(split, units, base, &code)?;
     let already_read: Vec<Option<Symbols>> = units.units.iter().map(|unit| split.remove(&unit.dwo_id?.0)).collect();
-    let parts = units.units.par_iter().zip(already_read).map(|(unit, symbols)| match symbols {
+    // A few units can be most of the work, so each is a task of its own.
+    let parts = units.units.par_iter().zip(already_read).with_max_len(1).map(|(unit, symbols)| match symbols {
         Some(symbols) => Ok(symbols),
         None => unit::read(units, unit, unit.unit_ref(&units.dwarf), base, &code),
     });
     let mut symbols = Symbols::default();
-    for part in parts.collect::<Result<Vec<_>>>()? {
-        symbols.append(part)?;
-    }
+    symbols.append_all(parts.collect::<Result<_>>()?)?;
     Ok(symbols)
 }

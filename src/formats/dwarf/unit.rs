@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 
-use gimli::{AttributeValue, UnitOffset};
+use gimli::{AttributeValue, Section as _, UnitOffset};
 use rustc_hash::FxHashMap;
 
+use super::entries::{CodeEntries, CodeEntry, DebugEntry};
 use super::{Bytes, Unit, Units};
 use crate::model::address::{Section, Va};
 use crate::model::error::{Result, guarded};
 use crate::model::limits::{self, LimitError};
 use crate::model::symbols::{FUNCTION_SITE, FileId, LooseLine, NO_LINE, Name, Outline, SiteId, Symbols};
-
-type DebugEntry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 
 /// How many references are followed in search of a name. Damaged ones may form a loop.
 const MOST_REFERENCES: usize = 16;
@@ -84,7 +83,7 @@ pub(super) fn read<'a>(
         line_unit,
         base,
         code,
-        symbols: Symbols::default(),
+        symbols: Symbols::sharing(&units.files),
         files: FxHashMap::default(),
         names: FxHashMap::default(),
         lines: Vec::new(),
@@ -112,7 +111,7 @@ pub(super) fn name_of<'u, 'a>(
     let mut followed: Option<DebugEntry<'a>> = None;
     for _ in 0..MOST_REFERENCES {
         let entry = followed.as_ref().unwrap_or(entry);
-        let string = |name| Some(units.dwarf.attr_string(unit, entry.attr_value(name)?).ok()?.slice());
+        let string = |name| string_of(units, unit, entry.attr_value(name)?);
         if let Some(name) = string(gimli::DW_AT_linkage_name).or_else(|| string(gimli::DW_AT_MIPS_linkage_name)) {
             return Some(FunctionName { text: name, decorated: true });
         }
@@ -137,6 +136,17 @@ pub(super) fn name_of<'u, 'a>(
         }
     }
     plain.map(|text| FunctionName { text, decorated: false })
+}
+
+/// `gimli` seeks a string's end a byte at a time, which is slow for the names of C++.
+fn string_of<'a>(units: &Units<'a>, unit: &Unit<'a>, value: AttributeValue<Bytes<'a>>) -> Option<&'a [u8]> {
+    let offset = match value {
+        AttributeValue::DebugStrRef(offset) => offset,
+        AttributeValue::DebugStrOffsetsIndex(index) => units.dwarf.string_offset(unit, index).ok()?,
+        _ => return Some(units.dwarf.attr_string(unit, value).ok()?.slice()),
+    };
+    let rest = units.dwarf.debug_str.reader().slice().get(offset.0..)?;
+    Some(&rest[..memchr::memchr(0, rest)?])
 }
 
 /// Adds `part` to a path of any system. An absolute part replaces what came before.
@@ -165,13 +175,19 @@ impl<'a> Reader<'_, 'a, '_> {
         let mut last: Option<LineRow> = None;
         // Whether the current sequence of rows starts outside the code.
         let mut discarded = false;
+        // Neighbouring rows mostly share their file, which then need not be looked up.
+        let mut last_file = None;
         while let Some((_, row)) = rows.next_row()? {
             match last {
                 None => discarded = self.rva_range(row.address(), u64::MAX).is_none(),
                 Some(LineRow { address, file, line }) => {
                     if !discarded && let Some(code) = self.rva_range(address, row.address()) {
-                        let file = self.file(file)?;
-                        self.lines.push(Line { code, file, line });
+                        let id = match last_file {
+                            Some((index, id)) if index == file => id,
+                            _ => self.file(file)?,
+                        };
+                        last_file = Some((file, id));
+                        self.lines.push(Line { code, file: id, line });
                     }
                 }
             }
@@ -211,14 +227,13 @@ impl<'a> Reader<'_, 'a, '_> {
         let mut open: Vec<OpenFunction> = Vec::new();
         // Emptied outlines, kept for their buffers.
         let mut spare = Vec::new();
-        let mut entries = self.unit.entries();
-        while let Some(entry) = entries.next_dfs()? {
-            let depth = entry.depth();
-            while let Some(function) = open.pop_if(|function| function.depth >= depth) {
+        let mut entries = CodeEntries::new(self.unit)?;
+        while let Some(CodeEntry { entry, depth, ended_depth }) = entries.next()? {
+            while let Some(function) = open.pop_if(|function| function.depth >= ended_depth) {
                 spare.push(self.finish(function));
             }
             if let Some(function) = open.last_mut() {
-                while function.sites.last().is_some_and(|site| site.depth >= depth) {
+                while function.sites.last().is_some_and(|site| site.depth >= ended_depth) {
                     function.sites.pop();
                 }
             }
@@ -230,10 +245,8 @@ impl<'a> Reader<'_, 'a, '_> {
                 }
                 let name = if code.is_empty() { Name::default() } else { self.name(entry)? };
                 open.push(OpenFunction { depth, name, code, outline, sites: Vec::new(), site_count: 0 });
-            } else if entry.tag() == gimli::DW_TAG_inlined_subroutine
-                && let Some(function) = open.last_mut().filter(|function| !function.code.is_empty())
-            {
-                self.inlined_call(entry, function)?;
+            } else if let Some(function) = open.last_mut().filter(|function| !function.code.is_empty()) {
+                self.inlined_call(entry, depth, function)?;
             }
         }
         while let Some(function) = open.pop() {
@@ -242,13 +255,13 @@ impl<'a> Reader<'_, 'a, '_> {
         Ok(())
     }
 
-    fn inlined_call(&mut self, entry: &DebugEntry<'a>, function: &mut OpenFunction) -> Result<()> {
+    fn inlined_call(&mut self, entry: &DebugEntry<'a>, depth: isize, function: &mut OpenFunction) -> Result<()> {
         if function.sites.len() >= limits::INLINE_DEPTH {
             return Err(LimitError::InlineDepth.into());
         }
         let caller = function.sites.last().map_or(FUNCTION_SITE, |site| site.id);
         function.site_count += 1;
-        function.sites.push(OpenSite { depth: entry.depth(), id: function.site_count });
+        function.sites.push(OpenSite { depth, id: function.site_count });
         let file = match entry.attr_value(gimli::DW_AT_call_file) {
             Some(AttributeValue::FileIndex(index)) => self.file(index)?,
             _ => None,

@@ -26,6 +26,32 @@ pub(super) const S_LPROC32_DPC: u16 = 0x1155;
 pub(super) const S_LPROC32_DPC_ID: u16 = 0x1156;
 pub(super) const S_INLINESITE2: u16 = 0x115d;
 
+// Kinds of record in the type and id streams.
+pub(super) const LF_CLASS: u16 = 0x1504;
+pub(super) const LF_STRUCTURE: u16 = 0x1505;
+pub(super) const LF_UNION: u16 = 0x1506;
+pub(super) const LF_ENUM: u16 = 0x1507;
+pub(super) const LF_ALIAS: u16 = 0x150a;
+pub(super) const LF_INTERFACE: u16 = 0x1519;
+pub(super) const LF_FUNC_ID: u16 = 0x1601;
+pub(super) const LF_MFUNC_ID: u16 = 0x1602;
+pub(super) const LF_BUILDINFO: u16 = 0x1603;
+pub(super) const LF_SUBSTR_LIST: u16 = 0x1604;
+pub(super) const LF_STRING_ID: u16 = 0x1605;
+pub(super) const LF_CLASS2: u16 = 0x1608;
+pub(super) const LF_STRUCTURE2: u16 = 0x1609;
+pub(super) const LF_UNION2: u16 = 0x160a;
+pub(super) const LF_INTERFACE2: u16 = 0x160b;
+
+// A number in such a record is 16 bits below the first of these, or one of these and then its value.
+pub(super) const LF_CHAR: u16 = 0x8000;
+pub(super) const LF_SHORT: u16 = 0x8001;
+pub(super) const LF_USHORT: u16 = 0x8002;
+pub(super) const LF_LONG: u16 = 0x8003;
+pub(super) const LF_ULONG: u16 = 0x8004;
+pub(super) const LF_QUADWORD: u16 = 0x8009;
+pub(super) const LF_UQUADWORD: u16 = 0x800a;
+
 /// The language of a compile record that an assembler wrote.
 pub(super) const CV_CFL_MASM: u8 = 3;
 

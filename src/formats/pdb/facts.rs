@@ -2,10 +2,11 @@
 
 use super::codeview::{DEBUG_S_LINES, S_BUILDINFO, S_ENVBLOCK};
 use super::compiler::CompileRecord;
-use super::items::{ItemStreams, Items};
+use super::dbi::Compiland;
+use super::items::Items;
 use super::lines::{Files, LINES_HEADER_BYTES};
 use super::records::{records, subsections};
-use super::{Compiland, INFO_STREAM, Pdb};
+use super::{INFO_STREAM, Pdb};
 use crate::formats::cursor::Cursor;
 use crate::model::address::Section;
 use crate::model::error::Result;
@@ -87,12 +88,12 @@ impl Pdb {
         };
         let mut feature_codes = info.rchunks_exact(4).take(MOST_FEATURE_CODES);
         Ok(PdbFacts {
-            id: id_with_age(self.dbi_age.unwrap_or(age)),
-            other_ids: match self.dbi_age {
+            id: id_with_age(self.header.age.unwrap_or(age)),
+            other_ids: match self.header.age {
                 Some(_) => Vec::new(),
                 None => (1..age.min(MOST_AGES)).map(id_with_age).collect(),
             },
-            only_link_time: (self.dbi_age.unwrap_or(age) == 1).then_some(signature),
+            only_link_time: (self.header.age.unwrap_or(age) == 1).then_some(signature),
             machine: self.machine()?,
             linker: self.header.linker_version(),
             sections: self.sections.clone(),
@@ -111,7 +112,7 @@ impl Pdb {
         }
         // The linker's own record comes last, and serves if no object has debug information.
         for compiland in self.compilands_with_code().chain(self.compilands.last()) {
-            if let Some(stream) = self.stream(compiland.info.stream.0)?
+            if let Some(stream) = self.stream(compiland.stream)?
                 && let Some(record) = CompileRecord::find(compiland.parts(&stream)?.symbols)
                 && let Some(machine) = record.machine()
             {
@@ -131,7 +132,7 @@ impl Pdb {
         let Some(linker) = self.compilands.iter().rfind(|compiland| compiland.name == "* Linker *") else {
             return Ok(None);
         };
-        let Some(stream) = self.stream(linker.info.stream.0)? else { return Ok(None) };
+        let Some(stream) = self.stream(linker.stream)? else { return Ok(None) };
         let block = records(linker.parts(&stream)?.symbols).flatten().find(|record| record.kind == S_ENVBLOCK);
         let command = block.and_then(|block| command_in(block.fields));
         Ok(command.map(|command| String::from_utf8_lossy(command).into_owned()))
@@ -141,7 +142,7 @@ impl Pdb {
     fn compilands_with_code(&self) -> impl Iterator<Item = &Compiland> {
         let mut has_code = vec![self.contributions.is_empty(); self.compilands.len()];
         for contribution in &self.contributions {
-            if let Some(has_code) = has_code.get_mut(contribution.compiland) {
+            if let Some(has_code) = has_code.get_mut(usize::from(contribution.compiland)) {
                 *has_code = true;
             }
         }
@@ -150,7 +151,7 @@ impl Pdb {
 
     fn object(&self, compiland: &Compiland) -> Result<PdbObject> {
         let in_library = !compiland.library.is_empty() && !compiland.library.eq_ignore_ascii_case(&compiland.name);
-        let mut has_lines = compiland.info.lines_size > 0 || compiland.info.c13_lines_size > 0;
+        let mut has_lines = compiland.lines_size > 0 || compiland.c13_lines_size > 0;
         if has_lines && !in_library && compiland.name.ends_with(".rcgu.o") {
             has_lines = self.has_lines_outside_rust_std(compiland)?;
         }
@@ -163,7 +164,7 @@ impl Pdb {
 
     /// Link-time optimisation merges Rust's standard library, with its lines, into the crate's object.
     fn has_lines_outside_rust_std(&self, compiland: &Compiland) -> Result<bool> {
-        let Some(stream) = self.stream(compiland.info.stream.0)? else { return Ok(false) };
+        let Some(stream) = self.stream(compiland.stream)? else { return Ok(false) };
         let strings = self.string_table()?;
         if !strings.is_present() {
             return Ok(false);
@@ -182,17 +183,16 @@ impl Pdb {
 
     /// The compiler's arguments for each of `PdbFacts::objects`, where they were recorded.
     pub fn compile_commands(&self) -> Result<Vec<Option<String>>> {
-        let streams = ItemStreams::default();
-        let items = Items::new(self, &streams);
+        let items = Items::new(self);
         self.compilands_with_code().map(|compiland| self.compile_command(compiland, &items)).collect()
     }
 
     fn compile_command(&self, compiland: &Compiland, items: &Items<'_>) -> Result<Option<String>> {
-        let Some(stream) = self.stream(compiland.info.stream.0)? else { return Ok(None) };
+        let Some(stream) = self.stream(compiland.stream)? else { return Ok(None) };
         for mut record in records(compiland.parts(&stream)?.symbols).flatten() {
             let command = match record.kind {
                 S_BUILDINFO => match record.fields.u32() {
-                    Ok(id) => items.compile_command(id)?,
+                    Ok(id) => items.compile_command(id),
                     Err(_) => None,
                 },
                 S_ENVBLOCK => command_in(record.fields).map(<[u8]>::to_vec),

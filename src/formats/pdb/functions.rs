@@ -1,6 +1,7 @@
 //! Fills the symbol model from a PDB, one compiland to a thread.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -9,11 +10,13 @@ use super::codeview::{S_PUB32, S_PUB32_ST};
 use super::compiler::CompileRecord;
 use super::error::PdbError;
 use super::inlines::{self, InlineLine, Position};
-use super::items::{ItemStreams, Items};
+use super::items::Items;
 use super::lines::{self, Files, Line};
+use super::msf::{NO_STREAM, Stream};
 use super::omap::Omap;
 use super::records::Record;
-use super::{Parts, Pdb, SectionStarts, procedures, publics};
+use super::{Parts, Pdb, SectionStarts, procedures, publics, sections_in};
+use crate::formats::cursor::Cursor;
 use crate::model::address::Section;
 use crate::model::error::Result;
 use crate::model::names;
@@ -22,11 +25,14 @@ use crate::model::symbols::{LooseLine, NO_LINE, Name, Outline, PublicSymbol, Sym
 /// Code, and the compiland that contributed it.
 struct OwnedCode {
     code: Range<u32>,
-    compiland: usize,
+    compiland: u16,
 }
 
 /// Owns all code in a PDB that lists no contributions.
-const UNKNOWN_COMPILAND: usize = usize::MAX;
+const UNKNOWN_COMPILAND: u16 = u16::MAX;
+
+/// How many public symbols a thread reads at a time.
+const PUBLICS_PER_TASK: usize = 8192;
 
 /// What every compiland's reader shares.
 struct Context<'p> {
@@ -45,7 +51,7 @@ impl Context<'_> {
     fn owner_of(&self, address: u32) -> Option<usize> {
         let after = self.owners.partition_point(|owned| owned.code.start <= address);
         let owned = self.owners[..after].last()?;
-        (address < owned.code.end).then_some(owned.compiland)
+        (address < owned.code.end).then_some(owned.compiland.into())
     }
 }
 
@@ -58,22 +64,19 @@ impl Pdb {
         }
         let starts = self.section_starts(sections)?;
         let strings = self.string_table()?;
-        let streams = ItemStreams::default();
         let context = Context {
-            items: Items::new(self, &streams),
+            items: Items::new(self),
             owners: self.code_owners(&starts, sections),
             starts,
             names: strings.text(),
             counted_names: self.is_before_vc7()?,
         };
         let (publics, parts) = rayon::join(|| self.publics(&context), || self.functions(&context));
-        let mut symbols = publics?;
-        symbols.boundaries.extend(context.owners.iter().map(|owned| owned.code.end));
-        let parts = parts?;
+        let (publics, parts) = (publics?, parts?);
         let has_private_symbols = parts.iter().any(|part| part.has_private_symbols);
-        for part in parts {
-            symbols.append(part.symbols)?;
-        }
+        let mut symbols = Symbols::default();
+        symbols.append_all(parts.into_iter().map(|part| part.symbols).chain(publics).collect())?;
+        symbols.boundaries.extend(context.owners.iter().map(|owned| owned.code.end));
         symbols.may_lack_functions = self.header.is_stripped() || !has_private_symbols;
         if omap.moves_code() {
             symbols.finish();
@@ -84,19 +87,16 @@ impl Pdb {
 
     /// Where the linker put the sections, which a post-link optimiser may have changed since.
     fn section_starts(&self, sections: &[Section]) -> Result<SectionStarts> {
-        let mut starts: Vec<u32> = self.with_file(|file| {
-            let map = file.address_map()?;
-            let start_of = |section| pdb2::PdbInternalSectionOffset { section, offset: 0 }.to_internal_rva(&map);
-            Ok((1..=u16::MAX).map_while(start_of).map(|rva| rva.0).collect())
-        })?;
-        if starts.is_empty() {
-            starts = sections.iter().map(|section| section.start.0).collect();
+        let original = sections_in(&self.msf, self.header.original_section_headers_stream)?;
+        let linked = original.as_deref().filter(|original| !original.is_empty());
+        if linked.is_some() && self.header.omap_to_source_stream == NO_STREAM {
+            return Err(pdb2::Error::AddressMapNotFound.into());
         }
-        Ok(SectionStarts(starts))
+        Ok(SectionStarts(linked.unwrap_or(sections).iter().map(|section| section.start.0).collect()))
     }
 
     fn code_owners(&self, starts: &SectionStarts, sections: &[Section]) -> Vec<OwnedCode> {
-        let mut owners = Vec::new();
+        let mut owners = Vec::with_capacity(self.contributions.len());
         for contribution in &self.contributions {
             if let Some(code) = starts.range(contribution.section, contribution.offset, contribution.size) {
                 owners.push(OwnedCode { code, compiland: contribution.compiland });
@@ -111,15 +111,40 @@ impl Pdb {
         owners
     }
 
-    fn publics(&self, context: &Context<'_>) -> Result<Symbols> {
-        let mut symbols = Symbols::default();
-        let (Some(index), Some(stream)) =
-            (self.stream(self.header.publics_stream)?, self.stream(self.header.records_stream)?)
+    fn new_symbols(&self) -> Symbols {
+        Symbols::sharing(std::slice::from_ref(&self.msf.file))
+    }
+
+    /// The public symbols in code, in parts.
+    fn publics(&self, context: &Context<'_>) -> Result<Vec<Symbols>> {
+        let (Some(index), Some(records)) =
+            (self.stream(self.header.publics_stream)?, self.msf.stream(self.header.records_stream)?)
         else {
-            return Ok(symbols);
+            return Ok(Vec::new());
         };
-        for offset in publics::live_records(&index)? {
-            let mut record = Record::at(&stream, offset)?;
+        let offsets = publics::live_records(&index, records.size)?;
+        let bytes_read = AtomicUsize::new(0);
+        let read_part = |offsets| {
+            let (symbols, bytes) = self.publics_at(offsets, &records, context)?;
+            // Records that overlap could make names of many times the stream's size.
+            if bytes_read.fetch_add(bytes, Ordering::Relaxed) + bytes > records.size {
+                return Err(PdbError::PastEndOfStream.into());
+            }
+            Ok(symbols)
+        };
+        offsets.par_chunks(PUBLICS_PER_TASK).map(read_part).collect()
+    }
+
+    /// Also returns the size of their names, and stops once that exceeds the stream's.
+    fn publics_at(&self, offsets: &[u32], records: &Stream<'_>, context: &Context<'_>) -> Result<(Symbols, usize)> {
+        let (mut symbols, mut name_bytes) = (self.new_symbols(), 0);
+        for &offset in offsets {
+            if name_bytes > records.size {
+                break;
+            }
+            let length = Cursor(&records.read(offset as usize, 2)?).u16()?;
+            let bytes = records.read(offset as usize, 2 + usize::from(length))?;
+            let mut record = Record::at(&bytes, 0)?;
             if !matches!(record.kind, S_PUB32 | S_PUB32_ST) {
                 continue;
             }
@@ -129,22 +154,25 @@ impl Pdb {
             if let Some(address) = context.starts.rva(section, offset)
                 && context.owner_of(address).is_some()
             {
-                let name = symbols.linker_name(record.name()?)?;
+                let name = record.name()?;
+                name_bytes += name.len();
+                let name = symbols.linker_name(name)?;
                 symbols.publics.push(PublicSymbol { address, name, size: 0 });
             }
         }
-        Ok(symbols)
+        Ok((symbols, name_bytes))
     }
 
     /// The functions of all compilands, in as many parts as threads shared the work.
     fn functions(&self, context: &Context<'_>) -> Result<Vec<Reader>> {
         let read_compiland = |mut reader: Reader, (index, compiland): (usize, &super::Compiland)| -> Result<Reader> {
-            if let Some(stream) = self.stream(compiland.info.stream.0)? {
+            if let Some(stream) = self.stream(compiland.stream)? {
                 reader.compiland(index, &compiland.parts(&stream)?, context)?;
             }
             Ok(reader)
         };
-        self.compilands.par_iter().enumerate().try_fold(Reader::default, read_compiland).collect()
+        let new_reader = || Reader { symbols: self.new_symbols(), ..Reader::default() };
+        self.compilands.par_iter().enumerate().try_fold(new_reader, read_compiland).collect()
     }
 }
 
@@ -255,7 +283,7 @@ impl Reader {
         if let Some(&name) = self.callees.get(&id) {
             return Ok(name);
         }
-        let text = context.items.function_name(id)?;
+        let text = context.items.function_name(id);
         let text = text.as_deref().unwrap_or(b"[unnamed inlined function]");
         let name = self.symbols.plain_name(&names::with_stable_namespaces(text))?;
         self.callees.insert(id, name);

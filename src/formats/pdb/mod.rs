@@ -1,7 +1,7 @@
 //! Program databases.
 //!
-//! `pdb2` reads the container, the module list, types and address maps. Module streams are read
-//! here, because it decodes neither old line tables nor inlined calls in separated code.
+//! The container and the large streams are read here, in place, and every count is held against
+//! the bytes that are there. `pdb2` supplies named streams, frame data and the sections of old PDBs.
 //! Every call that makes `pdb2` parse goes through [`call_pdb2`], since it may panic on a damaged file.
 
 mod codeview;
@@ -12,18 +12,22 @@ mod facts;
 mod frames;
 mod functions;
 mod inlines;
+mod item_stream;
 mod items;
 mod lines;
+mod msf;
 mod omap;
 mod procedures;
 mod publics;
 mod records;
 mod source;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pdb2::FallibleIterator;
+use object::LittleEndian as LE;
+use object::pe::ImageSectionHeader;
 
 pub(crate) use facts::PdbFacts;
 
@@ -31,9 +35,11 @@ use crate::formats::cursor::Cursor;
 use crate::formats::pe;
 use crate::model::address::{Rva, Section};
 use crate::model::error::{Result, guarded};
-use dbi::DbiHeader;
+use crate::model::symbols::SharedBytes;
+use dbi::{Compiland, Contribution, DbiHeader};
 use error::PdbError;
-use source::{Pages, Shared, View};
+use msf::Msf;
+use source::{Pages, View};
 
 pub(crate) fn has_magic(head: &[u8]) -> bool {
     head.starts_with(b"Microsoft C/C++ ")
@@ -55,26 +61,10 @@ fn call_pdb2<T>(call: impl FnOnce() -> pdb2::Result<T>) -> Result<T> {
     guarded("PDB", || Ok(call()?))
 }
 
-/// One object file that went into the link.
-struct Compiland {
-    name: String,
-    /// The library it came from, or its own name again.
-    library: String,
-    info: pdb2::DBIModuleInfo,
-}
-
-/// One run of an object's code in the image.
-struct Contribution {
-    section: u16,
-    offset: u32,
-    size: u32,
-    compiland: usize,
-}
-
 pub(crate) struct Pdb {
+    msf: Msf,
     file: Mutex<Container>,
     header: DbiHeader,
-    dbi_age: Option<u32>,
     compilands: Vec<Compiland>,
     contributions: Vec<Contribution>,
     sections: Vec<Section>,
@@ -82,34 +72,29 @@ pub(crate) struct Pdb {
 
 impl Pdb {
     /// `None` for a compiler's PDB, such as vc143.pdb, which describes no binary.
-    pub fn open(bytes: Shared) -> Result<Option<Self>> {
+    pub fn open(bytes: SharedBytes) -> Result<Option<Self>> {
         if bytes.starts_with(PORTABLE_PDB_MAGIC) {
             return Err(PdbError::Portable.into());
         }
-        let mut file = call_pdb2(|| pdb2::PDB::open(Pages::new(bytes)))?;
-        let stream = call_pdb2(|| match file.raw_stream(pdb2::StreamIndex(DBI_STREAM)) {
-            Err(pdb2::Error::StreamNotFound(_)) => Ok(None),
-            other => other,
-        })?;
-        let Some(stream) = stream.filter(|stream| !stream.is_empty()) else { return Ok(None) };
-        if !dbi::has_versioned_header(&stream) && is_before_vc6(&mut file)? {
-            return Err(PdbError::TooOld.into());
+        let mut file = call_pdb2(|| pdb2::PDB::open(Pages::new(bytes.clone())))?;
+        let msf = Msf::open(bytes)?;
+        let dbi = if msf.has_stream(DBI_STREAM) { msf.stream(DBI_STREAM)? } else { None };
+        let Some(dbi) = dbi.filter(|stream| stream.size > 0) else { return Ok(None) };
+        if !dbi::has_versioned_header(&dbi) {
+            let error = if is_before_vc6(&msf)? { PdbError::TooOld } else { PdbError::UnknownDbiHeader };
+            return Err(error.into());
         }
-        let header = DbiHeader::read(&stream)?;
-        // This reads the same stream, and makes no second copy while `stream` is alive.
-        let dbi = call_pdb2(|| file.debug_information())?;
-        let compilands = read_compilands(&dbi)?;
+        let header = DbiHeader::read(&dbi)?;
+        let compilands = header.compilands(&dbi, msf.file.len())?;
         if compilands.is_empty() {
             return Ok(None);
         }
-        Ok(Some(Self {
-            header,
-            dbi_age: dbi.age(),
-            compilands,
-            contributions: read_code_contributions(&dbi)?,
-            sections: read_sections(&mut file)?,
-            file: Mutex::new(file),
-        }))
+        let contributions = header.code_contributions(&dbi)?;
+        let sections = match sections_in(&msf, header.section_headers_stream)? {
+            Some(sections) => sections,
+            None => sections_from_segment_map(&mut file)?,
+        };
+        Ok(Some(Self { msf, file: Mutex::new(file), header, compilands, contributions, sections }))
     }
 
     /// Lets `pdb2` read from the file, one thread at a time.
@@ -118,9 +103,8 @@ impl Pdb {
         call_pdb2(|| read(&mut file))
     }
 
-    fn stream(&self, index: u16) -> Result<Option<View>> {
-        let stream = self.with_file(|file| file.raw_stream(pdb2::StreamIndex(index)))?;
-        Ok(stream.map(|stream| View::all(Arc::new(stream))))
+    fn stream(&self, number: u16) -> Result<Option<Cow<'_, [u8]>>> {
+        self.msf.stream(number)?.map(|stream| stream.all()).transpose()
     }
 
     fn string_table(&self) -> Result<StringTable> {
@@ -129,39 +113,32 @@ impl Pdb {
     }
 }
 
-fn is_before_vc6(file: &mut Container) -> Result<bool> {
-    let Some(info) = call_pdb2(|| file.raw_stream(pdb2::StreamIndex(INFO_STREAM)))? else { return Ok(false) };
-    Ok(Cursor(&info).u32()? < PDB_IMPV_VC98)
+fn is_before_vc6(msf: &Msf) -> Result<bool> {
+    let Some(info) = msf.stream(INFO_STREAM)? else { return Ok(false) };
+    Ok(Cursor(&info.read(0, 4)?).u32()? < PDB_IMPV_VC98)
 }
 
-fn read_compilands(dbi: &pdb2::DebugInformation<'_>) -> Result<Vec<Compiland>> {
-    let modules: Vec<pdb2::Module<'_>> = call_pdb2(|| dbi.modules()?.collect())?;
-    let compilands = modules.iter().map(|module| Compiland {
-        name: module.module_name().into(),
-        library: module.object_file_name().into(),
-        info: *module.info(),
-    });
-    Ok(compilands.collect())
-}
-
-/// Empty if the PDB has no table of contributions that `pdb2` knows.
-fn read_code_contributions(dbi: &pdb2::DebugInformation<'_>) -> Result<Vec<Contribution>> {
-    let mut code = Vec::new();
-    let Some(mut all) = call_pdb2(|| Ok(dbi.section_contributions().ok()))? else { return Ok(code) };
-    while let Some(next) = call_pdb2(|| all.next())? {
-        if pe::is_code(next.characteristics.0) && next.size > 0 {
-            let pdb2::PdbInternalSectionOffset { section, offset } = next.offset;
-            code.push(Contribution { section, offset, size: next.size, compiland: next.module });
-        }
-    }
-    Ok(code)
-}
-
-fn read_sections(file: &mut Container) -> Result<Vec<Section>> {
-    let headers = call_pdb2(|| file.sections())?.unwrap_or_default();
+/// `None` if the PDB has no such stream of section headers.
+fn sections_in(msf: &Msf, stream: u16) -> Result<Option<Vec<Section>>> {
+    let Some(stream) = msf.stream(stream)? else { return Ok(None) };
+    let bytes = stream.all()?;
+    let headers = object::slice_from_all_bytes::<ImageSectionHeader>(&bytes).map_err(|()| PdbError::PastEndOfStream)?;
     let sections = headers.iter().zip(1..=u16::MAX).map(|(header, number)| Section {
         number,
         name: String::from_utf8_lossy(Cursor(&header.name).c_string()).into_owned(),
+        start: Rva(header.virtual_address.get(LE)),
+        size: header.virtual_size.get(LE),
+        code: pe::is_code(header.characteristics.get(LE).0),
+    });
+    Ok(Some(sections.collect()))
+}
+
+/// These have no names.
+fn sections_from_segment_map(file: &mut Container) -> Result<Vec<Section>> {
+    let headers = call_pdb2(|| file.sections())?.unwrap_or_default();
+    let sections = headers.iter().zip(1..=u16::MAX).map(|(header, number)| Section {
+        number,
+        name: String::new(),
         start: Rva(header.virtual_address),
         size: header.virtual_size,
         code: pe::is_code(header.characteristics.0),
@@ -197,9 +174,9 @@ impl Compiland {
     fn parts<'s>(&self, stream: &'s [u8]) -> Result<Parts<'s>> {
         let mut stream = Cursor(stream);
         Ok(Parts {
-            symbols: stream.take(self.info.symbols_size as usize)?,
-            old_lines: stream.take(self.info.lines_size as usize)?,
-            subsections: stream.take(self.info.c13_lines_size as usize)?,
+            symbols: stream.take(self.symbols_size as usize)?,
+            old_lines: stream.take(self.lines_size as usize)?,
+            subsections: stream.take(self.c13_lines_size as usize)?,
         })
     }
 }

@@ -3,8 +3,7 @@
 //! An incremental link leaves the records of earlier links behind, and may leave them in the
 //! address table too. Only the hash table, which comes before it, names just the live ones.
 
-use rustc_hash::FxHashSet;
-
+use super::error::PdbError;
 use crate::formats::cursor::Cursor;
 use crate::model::error::Result;
 
@@ -18,24 +17,31 @@ const OLD_BUCKETS_BYTES: usize = 4097 * 4;
 const HASH_RECORD_BYTES: usize = 8;
 
 /// The offsets of the live records in the symbol record stream, in the order of the address table.
-pub(super) fn live_records(publics_stream: &[u8]) -> Result<Vec<u32>> {
+/// `records_size` is the size of that stream.
+pub(super) fn live_records(publics_stream: &[u8], records_size: usize) -> Result<Vec<u32>> {
     let mut stream = Cursor(publics_stream);
     let hash_size = stream.u32()? as usize;
     let address_table_size = stream.u32()? as usize;
     stream.skip(THUNK_FIELDS_BYTES)?;
     let hashed = hashed_records(stream.take(hash_size)?)?;
-    let mut address_table = Cursor(stream.take(address_table_size)?);
-    let mut by_address = Vec::with_capacity(address_table_size / 4);
-    while !address_table.is_empty() {
-        by_address.push(address_table.u32()?);
-    }
+    let address_table = stream.take(address_table_size)?.as_chunks().0;
+    let mut by_address: Vec<u32> = address_table.iter().map(|&offset| u32::from_le_bytes(offset)).collect();
     // Some converters write no hash table. They do not link incrementally either.
     if hashed.is_empty() {
         return Ok(by_address);
     }
-    let mut unlisted: FxHashSet<u32> = hashed.iter().copied().collect();
-    by_address.extend(hashed);
-    by_address.retain(|offset| unlisted.remove(offset));
+    // A bit for every four bytes, since records start at multiples of four.
+    let mut unlisted = vec![0_u8; records_size.div_ceil(32)];
+    let place = |offset: u32| (offset as usize / 32, 1 << (offset / 4 % 8));
+    for (byte, bit) in hashed.iter().copied().map(place) {
+        *unlisted.get_mut(byte).ok_or(PdbError::PastEndOfStream)? |= bit;
+    }
+    let mut take = |&offset: &u32| {
+        let (byte, bit) = place(offset);
+        unlisted.get_mut(byte).is_some_and(|bits| std::mem::replace(bits, *bits & !bit) & bit != 0)
+    };
+    by_address.retain(&mut take);
+    by_address.extend(hashed.into_iter().filter(take));
     Ok(by_address)
 }
 
@@ -70,8 +76,8 @@ mod tests {
         let new = [&[u32::MAX, 0xf12f_091a, 24, 4][..], &records, &[0]].concat();
         let old = [&records[..], &[0; 4097]].concat();
         for hash_table in [new, old] {
-            assert_eq!(live_records(&stream(&hash_table, &[0, 20, 40, 40, 60])).unwrap(), [0, 40, 80]);
+            assert_eq!(live_records(&stream(&hash_table, &[0, 20, 40, 40, 60]), 100).unwrap(), [0, 40, 80]);
         }
-        assert_eq!(live_records(&stream(&[], &[20, 0])).unwrap(), [20, 0]);
+        assert_eq!(live_records(&stream(&[], &[20, 0]), 100).unwrap(), [20, 0]);
     }
 }

@@ -6,18 +6,17 @@ use std::{fmt, io};
 
 use pdb2::{Source, SourceSlice, SourceView};
 
-/// A whole file or one stream. `pdb2` cannot borrow, so the bytes are shared.
-pub(crate) type Shared = Arc<dyn Deref<Target = [u8]> + Send + Sync>;
+use crate::model::symbols::SharedBytes;
 
-/// Part of some shared bytes.
+/// Part of a file or stream. `pdb2` cannot borrow, so the bytes are shared.
 #[derive(Clone)]
 pub(super) struct View {
-    bytes: Shared,
+    bytes: SharedBytes,
     range: Range<usize>,
 }
 
 impl View {
-    pub fn all(bytes: Shared) -> Self {
+    pub fn all(bytes: SharedBytes) -> Self {
         Self { range: 0..bytes.len(), bytes }
     }
 }
@@ -41,7 +40,7 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn new(bytes: Shared) -> Self {
+    pub fn new(bytes: SharedBytes) -> Self {
         Self { file: View::all(bytes), last_stream: Weak::new(), last_slices: Vec::new() }
     }
 }

@@ -1,8 +1,9 @@
 //! The exception directory: where functions start and end, and how their frames are undone.
 
+use std::ops::Range;
+
 use object::LittleEndian as LE;
 use object::pe;
-use rustc_hash::FxHashMap;
 
 use super::{Pe, whole_records};
 use crate::formats::cursor::Cursor;
@@ -32,10 +33,7 @@ const CHPE_RANGE_TYPE_MASK: u32 = 3;
 const CHPE_RANGE_AMD64: u32 = 2;
 
 /// What an x64 `UNWIND_INFO` and those that it is chained to come to.
-#[derive(Clone, Copy)]
 struct X64Chain {
-    /// Its number in the `UnwindTable`.
-    program: u32,
     /// The start of the last function in the chain. `None` if nothing is chained.
     owner: Option<u32>,
 }
@@ -49,52 +47,69 @@ struct ArmFunction {
 }
 
 impl Pe<'_> {
-    /// Entries that cannot be read are left out. The table is `None` unless this is x64 or ARM64.
-    pub fn unwind(&self) -> (Vec<Extent>, Option<UnwindTable>) {
-        let Ok(directory) = self.directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION) else { return (Vec::new(), None) };
-        let directory = directory.unwrap_or_default();
-        match self.machine_code {
-            pe::IMAGE_FILE_MACHINE_AMD64 => self.x64_unwind(whole_records(directory)),
-            pe::IMAGE_FILE_MACHINE_ARM64 | pe::IMAGE_FILE_MACHINE_ARMNT => self.arm_unwind(whole_records(directory)),
-            _ => (Vec::new(), None),
+    /// The code that the unwind table has entries for. Those that cannot be read are left out.
+    pub fn extents(&self) -> Vec<Extent> {
+        match (self.machine_code, self.exception_directory()) {
+            (pe::IMAGE_FILE_MACHINE_AMD64, Some(directory)) => self.x64_extents(whole_records(directory)),
+            (pe::IMAGE_FILE_MACHINE_ARM64 | pe::IMAGE_FILE_MACHINE_ARMNT, Some(directory)) => {
+                self.arm_extents(whole_records(directory))
+            }
+            _ => Vec::new(),
         }
     }
 
-    fn x64_unwind(&self, entries: &[pe::ImageRuntimeFunctionEntry]) -> (Vec<Extent>, Option<UnwindTable>) {
-        let mut extents = Vec::with_capacity(entries.len());
-        let mut table = UnwindTable::new(Scheme::X64);
-        // Many functions share one UNWIND_INFO.
-        let mut chains = FxHashMap::default();
-        let mut buffer = Vec::new();
-        let mut searched_to = 0;
+    /// Entries that cannot be read are left out. `None` unless this is x64 or ARM64.
+    pub fn unwind_table(&self) -> Option<UnwindTable> {
+        let directory = self.exception_directory()?;
+        match self.machine_code {
+            pe::IMAGE_FILE_MACHINE_AMD64 => Some(self.x64_table(whole_records(directory))),
+            pe::IMAGE_FILE_MACHINE_ARM64 => Some(self.arm64_table(whole_records(directory))),
+            _ => None,
+        }
+    }
+
+    /// `None` if it is damaged, and empty if there is none.
+    fn exception_directory(&self) -> Option<&[u8]> {
+        Some(self.directory(pe::IMAGE_DIRECTORY_ENTRY_EXCEPTION).ok()?.unwrap_or_default())
+    }
+
+    /// Calls `visit` with the extent and the program of each entry that can be read.
+    fn for_each_x64_entry(&self, entries: &[pe::ImageRuntimeFunctionEntry], mut visit: impl FnMut(Extent, &[u8])) {
+        let mut program = Vec::new();
         for entry in entries {
             let (start, end) = (entry.begin_address.get(LE), entry.end_address.get(LE));
-            let info = entry.unwind_info_address_or_data.get(LE);
-            let chain = *chains.entry(info).or_insert_with(|| self.x64_chain(info, &mut table, &mut buffer));
-            if let Some(chain) = chain
-                && start < end
+            if start < end
+                && let Some(chain) = self.x64_chain(entry.unwind_info_address_or_data.get(LE), &mut program)
             {
-                extents.push(Extent { start, end, owner: chain.owner.unwrap_or(start) });
-                // Entries that overlap are damage, and must not have the same code searched again and again.
-                let code = self.bytes_at(start).filter(|_| start >= searched_to).unwrap_or_default();
-                searched_to = searched_to.max(end);
-                let program = table.programs[chain.program as usize].clone();
-                let epilogues = x64::epilogues(&program, code.get(..(end - start) as usize).unwrap_or(code));
-                table.add_function(start..end, &epilogues, |offset| x64::program_from(&program, offset));
+                visit(Extent { start, end, owner: chain.owner.unwrap_or(start) }, &program);
             }
         }
-        self.add_arm64ec_code(&mut extents, &mut table);
-        (extents, Some(table))
     }
 
-    /// An ARM64EC binary calls itself x64, but its exception directory has only the x64 code.
-    fn add_arm64ec_code(&self, extents: &mut Vec<Extent>, table: &mut UnwindTable) {
-        let Some(metadata) = self.hybrid_metadata() else { return };
-        let address_and_length = |offset| {
-            let mut fields = Cursor::at(metadata, offset).ok()?;
-            Some((fields.u32().ok()?, fields.u32().ok()?))
-        };
-        if let Some((rva, count)) = address_and_length(CHPE_CODE_MAP) {
+    fn x64_extents(&self, entries: &[pe::ImageRuntimeFunctionEntry]) -> Vec<Extent> {
+        let mut extents = Vec::with_capacity(entries.len());
+        self.for_each_x64_entry(entries, |extent, _| extents.push(extent));
+        // An ARM64EC binary calls itself x64, but its exception directory has only the x64 code.
+        if let Some((rva, size)) = self.hybrid_table(CHPE_EXTRA_RFE_TABLE)
+            && let Some(entries) = self.array_at::<u8>(rva, size)
+        {
+            extents.extend(self.arm_extents(whole_records(entries)));
+            extents.sort_by_key(|extent| extent.start);
+        }
+        extents
+    }
+
+    fn x64_table(&self, entries: &[pe::ImageRuntimeFunctionEntry]) -> UnwindTable {
+        let mut builder = x64::TableBuilder::new();
+        let mut searched_to = 0;
+        self.for_each_x64_entry(entries, |Extent { start, end, .. }, program| {
+            // Entries that overlap are damage, and must not have the same code searched again and again.
+            let code = self.bytes_at(start).filter(|_| start >= searched_to).unwrap_or_default();
+            searched_to = searched_to.max(end);
+            builder.add_function(start..end, program, code.get(..(end - start) as usize).unwrap_or(code));
+        });
+        let mut table = builder.table;
+        if let Some((rva, count)) = self.hybrid_table(CHPE_CODE_MAP) {
             for range in self.array_at::<[object::U32<LE>; 2]>(rva, count).unwrap_or_default() {
                 let [start_and_type, length] = range.map(|field| field.get(LE));
                 if start_and_type & CHPE_RANGE_TYPE_MASK != CHPE_RANGE_AMD64 {
@@ -103,12 +118,13 @@ impl Pe<'_> {
                 }
             }
         }
-        if let Some((rva, size)) = address_and_length(CHPE_EXTRA_RFE_TABLE)
-            && let Some(entries) = self.array_at::<u8>(rva, size)
-        {
-            extents.extend(self.arm_unwind(whole_records(entries)).0);
-            extents.sort_by_key(|extent| extent.start);
-        }
+        table
+    }
+
+    /// The address and length that the hybrid metadata has at `offset`.
+    fn hybrid_table(&self, offset: usize) -> Option<(u32, u32)> {
+        let mut fields = Cursor::at(self.hybrid_metadata()?, offset).ok()?;
+        Some((fields.u32().ok()?, fields.u32().ok()?))
     }
 
     /// The bytes from the start of the metadata that a binary with ARM64EC code has.
@@ -122,9 +138,8 @@ impl Pe<'_> {
         self.bytes_at(Va(pointer).within(self.base, self.image_size)?.0)
     }
 
-    /// Joins the codes of the `UNWIND_INFO` at `info` and of those that it is chained to, and adds
-    /// them to the table as one program. `program` is a buffer to reuse.
-    fn x64_chain(&self, mut info: u32, table: &mut UnwindTable, program: &mut Vec<u8>) -> Option<X64Chain> {
+    /// Joins the codes of the `UNWIND_INFO` at `info` and of those that it is chained to into `program`.
+    fn x64_chain(&self, mut info: u32, program: &mut Vec<u8>) -> Option<X64Chain> {
         program.clear();
         let mut owner = None;
         for _ in 0..LONGEST_CHAIN {
@@ -138,7 +153,7 @@ impl Pe<'_> {
                 program.extend(record.take(usize::from(count_of_codes) * 2).ok()?);
                 let flags = version_and_flags >> 3;
                 if flags & UNW_FLAG_CHAININFO == 0 {
-                    return Some(X64Chain { program: table.intern(program), owner });
+                    return Some(X64Chain { owner });
                 }
                 // The codes are padded to an even number.
                 record.skip(usize::from(count_of_codes % 2) * 2).ok()?;
@@ -151,20 +166,28 @@ impl Pe<'_> {
     }
 
     /// The entries of 32-bit ARM have the same shape, but only their extents are used.
-    fn arm_unwind(&self, entries: &[pe::ImageArm64RuntimeFunctionEntry]) -> (Vec<Extent>, Option<UnwindTable>) {
-        let is_arm64 = self.machine() == Machine::Arm64;
+    fn arm_functions(
+        &self,
+        entries: &[pe::ImageArm64RuntimeFunctionEntry],
+    ) -> impl Iterator<Item = (Range<u32>, ArmFunction)> {
         let instruction_size = if self.machine() == Machine::Arm { 2 } else { 4 };
-        let mut extents = Vec::new();
-        let mut table = UnwindTable::new(Scheme::Arm64);
-        for entry in entries {
-            let Some(function) = self.arm_function(entry.unwind_data.get(LE)) else { continue };
+        entries.iter().filter_map(move |entry| {
+            let function = self.arm_function(entry.unwind_data.get(LE))?;
             let start = entry.begin_address.get(LE) & !THUMB_BIT;
-            let end = start.saturating_add(function.length * instruction_size);
-            extents.push(Extent { start, end, owner: start });
-            table
-                .add_function(start..end, &function.epilogues, |offset| arm64::program_from(&function.program, offset));
+            Some((start..start.saturating_add(function.length * instruction_size), function))
+        })
+    }
+
+    fn arm_extents(&self, entries: &[pe::ImageArm64RuntimeFunctionEntry]) -> Vec<Extent> {
+        self.arm_functions(entries).map(|(Range { start, end }, _)| Extent { start, end, owner: start }).collect()
+    }
+
+    fn arm64_table(&self, entries: &[pe::ImageArm64RuntimeFunctionEntry]) -> UnwindTable {
+        let mut table = UnwindTable::new(Scheme::Arm64);
+        for (code, function) in self.arm_functions(entries) {
+            table.add_function(code, &function.epilogues, |offset| arm64::program_from(&function.program, offset));
         }
-        (extents, is_arm64.then_some(table))
+        table
     }
 
     /// `unwind_data` is either packed unwind data or the address of an .xdata record.

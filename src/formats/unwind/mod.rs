@@ -93,22 +93,39 @@ impl UnwindTable {
         epilogues: &[Epilogue],
         program_from: impl Fn(u32) -> Vec<u8>,
     ) {
-        let size = code.end - code.start;
-        let mut reached = 0;
-        for epilogue in epilogues {
-            let Range { start, end } = epilogue.code;
-            if start < reached || end > size {
-                continue;
-            }
-            if reached < start {
-                self.add(code.start + reached..code.start + start, &program_from(reached));
-            }
-            self.add(code.start + start..code.start + end, &epilogue.program);
-            reached = end;
+        cut_at_epilogues(code, epilogues.iter().map(|epilogue| epilogue.code.clone()), |code, piece| match piece {
+            Piece::Body { offset } => self.add(code, &program_from(offset)),
+            Piece::Epilogue { index } => self.add(code, &epilogues[index].program),
+        });
+    }
+}
+
+/// A part of a function that has one program.
+enum Piece {
+    Body { offset: u32 },
+    Epilogue { index: usize },
+}
+
+/// Calls `add` with each piece of a function. The epilogues are offsets in it, and come in order.
+fn cut_at_epilogues(
+    code: Range<u32>,
+    epilogues: impl Iterator<Item = Range<u32>>,
+    mut add: impl FnMut(Range<u32>, Piece),
+) {
+    let size = code.end - code.start;
+    let mut reached = 0;
+    for (index, Range { start, end }) in epilogues.enumerate() {
+        if start < reached || end > size {
+            continue;
         }
-        if reached < size {
-            self.add(code.start + reached..code.end, &program_from(reached));
+        if reached < start {
+            add(code.start + reached..code.start + start, Piece::Body { offset: reached });
         }
+        add(code.start + start..code.start + end, Piece::Epilogue { index });
+        reached = end;
+    }
+    if reached < size {
+        add(code.start + reached..code.end, Piece::Body { offset: reached });
     }
 }
 

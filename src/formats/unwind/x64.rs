@@ -5,10 +5,11 @@
 //! those, so they are sought in the binary, and each gets a program of its own.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use memchr::memmem;
 
-use super::{CfiRow, Epilogue, Rules, StackAddress, Value};
+use super::{CfiRow, Piece, Rules, Scheme, StackAddress, UnwindTable, Value, cut_at_epilogues};
 use crate::formats::cursor::Cursor;
 
 const REGISTERS: [&str; 16] = [
@@ -31,6 +32,9 @@ const UWOP_PUSH_MACHFRAME: u8 = 10;
 /// Starts an epilogue's program, and is followed by its `pop` instructions. To a reader that
 /// does not know it, it is one code of an unknown kind.
 const EPILOGUE_MARK: [u8; 4] = [0, 1, 0, 0x0f];
+
+/// In bytes. A code's offset is one byte.
+const LONGEST_PROLOGUE: u32 = 255;
 
 const POP: u8 = 0x58;
 /// The prefix that makes an instruction use r8 to r15.
@@ -118,7 +122,7 @@ fn epilogue_rows(mut code: &[u8]) -> Option<Vec<CfiRow>> {
 }
 
 /// The program for the code from `offset` on, as if that were a function's start.
-pub(in crate::formats) fn program_from(program: &[u8], offset: u32) -> Vec<u8> {
+pub(super) fn program_from(program: &[u8], offset: u32) -> Vec<u8> {
     let mut moved = program.to_vec();
     let count_of_codes = program.get(1).map_or(0, |&count| usize::from(count));
     let mut slot = 1;
@@ -135,30 +139,108 @@ pub(in crate::formats) fn program_from(program: &[u8], offset: u32) -> Vec<u8> {
     moved
 }
 
+/// Adds functions to a table, each cut at its epilogues. Many functions share a program, so what
+/// follows from one is worked out once.
+pub(in crate::formats) struct TableBuilder {
+    pub table: UnwindTable,
+    /// By the number of a function's program.
+    plans: Vec<Option<Box<Plan>>>,
+    starts: Vec<u32>,
+}
+
+/// What is known of the functions that have one program.
+struct Plan {
+    search: Option<EpilogueSearch>,
+    /// The numbers of the programs for an epilogue and for code past the prologue, once they are needed.
+    epilogue: Option<u32>,
+    body: Option<u32>,
+}
+
+impl TableBuilder {
+    pub fn new() -> Self {
+        Self { table: UnwindTable::new(Scheme::X64), plans: Vec::new(), starts: Vec::new() }
+    }
+
+    /// `bytes` are the function's instructions, as far as they are to be searched.
+    pub fn add_function(&mut self, code: Range<u32>, program: &[u8], bytes: &[u8]) {
+        let Self { table, plans, starts } = self;
+        let number = table.intern(program);
+        plans.resize_with(table.programs.len(), || None);
+        let new_plan = || Box::new(Plan { search: EpilogueSearch::new(program), epilogue: None, body: None });
+        let Plan { search, epilogue, body } = &mut **plans[number as usize].get_or_insert_with(new_plan);
+        let Some(search) = search else { return table.add_interned(code, number) };
+        search.find(bytes, starts);
+        let epilogues = starts.iter().map(|&start| start..start + search.frame.pops.len() as u32 + 1);
+        cut_at_epilogues(code, epilogues, |code, piece| {
+            let number = match piece {
+                Piece::Body { offset: 0 } => number,
+                Piece::Body { offset: offset @ ..LONGEST_PROLOGUE } => table.intern(&program_from(program, offset)),
+                Piece::Body { offset } => *body.get_or_insert_with(|| table.intern(&program_from(program, offset))),
+                Piece::Epilogue { .. } => {
+                    *epilogue.get_or_insert_with(|| table.intern(&[&EPILOGUE_MARK, &search.frame.pops[..]].concat()))
+                }
+            };
+            table.add_interned(code, number);
+        });
+    }
+}
+
 /// Finds the epilogues in a function's code, from the instructions that its prologue calls for.
-///
-/// Each starts after the instruction that frees the locals, since the frame is whole until that
-/// has run. Bytes inside another instruction can match too, but no thread stops there.
-pub(in crate::formats) fn epilogues(program: &[u8], code: &[u8]) -> Vec<Epilogue> {
-    let Some(frame) = Frame::of(program) else { return Vec::new() };
-    let program = [&EPILOGUE_MARK, &frame.pops[..]].concat();
-    let mut starts = Vec::new();
-    if frame.pops.is_empty() {
-        for release in frame.releases() {
-            starts.extend(memmem::find_iter(code, &release).map(|at| at + release.len()));
+pub(super) struct EpilogueSearch {
+    frame: Frame,
+    releases: Vec<Vec<u8>>,
+    /// For the pops, or without any for each release.
+    finders: Vec<memmem::Finder<'static>>,
+}
+
+impl EpilogueSearch {
+    /// `None` if the program calls for no epilogues.
+    pub fn new(program: &[u8]) -> Option<Self> {
+        let frame = Frame::of(program)?;
+        let releases = frame.releases();
+        let sought = if frame.pops.is_empty() { &releases } else { std::slice::from_ref(&frame.pops) };
+        let finders = sought.iter().map(|bytes| memmem::Finder::new(bytes).into_owned()).collect();
+        Some(Self { frame, releases, finders })
+    }
+
+    /// Replaces `starts` with the offsets of the epilogues, in order.
+    ///
+    /// Each starts after the instruction that frees the locals, since the frame is whole until that
+    /// has run. Bytes inside another instruction can match too, but no thread stops there.
+    pub fn find(&self, code: &[u8], starts: &mut Vec<u32>) {
+        starts.clear();
+        for finder in &self.finders {
+            let mut end = 0;
+            while let Some(at) = finder.find(&code[end..]) {
+                end += at + finder.needle().len();
+                let start = end - self.frame.pops.len();
+                let leaves = match code[end..] {
+                    [0xc2 | 0xc3, ..] | [0xf2 | 0xf3, 0xc3, ..] => true,
+                    // A tail call. Most jumps are none, so more is asked of what comes before.
+                    [0xe9 | 0xeb, ..] | [0x40..=0x4f, 0xff, ..] | [0xff, ..] => self.is_released_by(&code[..start]),
+                    _ => false,
+                };
+                if leaves {
+                    starts.push(start as u32);
+                }
+            }
         }
         starts.sort_unstable();
-    } else {
-        starts.extend(memmem::find_iter(code, &frame.pops));
     }
-    starts.retain(|&start| match code[start + frame.pops.len()..] {
-        [0xc2 | 0xc3, ..] | [0xf2 | 0xf3, 0xc3, ..] => true,
-        // A tail call. Most jumps are none, so more is asked of what comes before.
-        [0xe9 | 0xeb, ..] | [0x40..=0x4f, 0xff, ..] | [0xff, ..] => frame.is_released_by(&code[..start]),
-        _ => false,
-    });
-    let epilogue = |start: usize| start as u32..(start + frame.pops.len() + 1) as u32;
-    starts.into_iter().map(|start| Epilogue { code: epilogue(start), program: program.clone() }).collect()
+
+    /// Whether the locals are gone at the end of `code`.
+    fn is_released_by(&self, code: &[u8]) -> bool {
+        let sets_rsp_from_frame_pointer = matches!(
+            code,
+            [.., 0x48 | 0x49, 0x8d, 0x60..=0x67, _] // lea rsp, [register + byte]
+                | [.., 0x48 | 0x49, 0x8d, 0xa0..=0xa7, _, _, _, _] // lea rsp, [register + word]
+                | [.., 0x48, 0x89, 0xec] // mov rsp, rbp
+                | [.., 0x48, 0x8b, 0xe5] // the same
+        );
+        self.frame.locals == 0
+            || sets_rsp_from_frame_pointer
+            || self.releases.iter().any(|release| code.ends_with(release))
+    }
 }
 
 /// What an epilogue has to undo.
@@ -205,18 +287,6 @@ impl Frame {
             _ => {}
         }
         releases
-    }
-
-    /// Whether the locals are gone at the end of `code`.
-    fn is_released_by(&self, code: &[u8]) -> bool {
-        let sets_rsp_from_frame_pointer = matches!(
-            code,
-            [.., 0x48 | 0x49, 0x8d, 0x60..=0x67, _] // lea rsp, [register + byte]
-                | [.., 0x48 | 0x49, 0x8d, 0xa0..=0xa7, _, _, _, _] // lea rsp, [register + word]
-                | [.., 0x48, 0x89, 0xec] // mov rsp, rbp
-                | [.., 0x48, 0x8b, 0xe5] // the same
-        );
-        self.locals == 0 || sets_rsp_from_frame_pointer || self.releases().iter().any(|release| code.ends_with(release))
     }
 }
 

@@ -23,7 +23,8 @@ fn an_epilogue_is_known_by_its_instructions() {
         ("mov ebx, eax", &ALLOCATE, &[0x89, 0xc3], None),
     ];
     for (text, program, code, start) in cases {
-        let starts: Vec<u32> = x64::epilogues(program, code).iter().map(|epilogue| epilogue.code.start).collect();
+        let mut starts = Vec::new();
+        x64::EpilogueSearch::new(program).unwrap().find(code, &mut starts);
         assert_eq!(starts, Vec::from_iter(start), "{text}");
     }
 }

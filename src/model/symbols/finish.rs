@@ -25,6 +25,7 @@ impl Symbols {
         keep_one_function_per_entry(&mut described, &mut publics);
         publics.par_sort_by_key(|public| public.address);
 
+        let mut aliases = self.name_described(&mut described, &publics);
         let mut bounds = Bounds::new(self, &described, &publics);
         let mut lines = [take(&mut self.loose_lines), take(&mut self.listing_lines)];
         for source in &mut lines {
@@ -44,9 +45,8 @@ impl Symbols {
         loop {
             let next_public = groups.peek().map(|group| group[0].address);
             code.clear();
-            if let Some(mut function) = described.next_if(|f| next_public.is_none_or(|public| f.entry <= public)) {
-                let names = groups.next_if(|group| group[0].address == function.entry);
-                function.name = self.choose_name(Some(function.name), names.unwrap_or_default());
+            if let Some(function) = described.next_if(|f| next_public.is_none_or(|public| f.entry <= public)) {
+                groups.next_if(|group| group[0].address == function.entry);
                 let spans = self.spans_of(&function);
                 if function.scopes.len() == 1 && spans.iter().all(|span| span.line == NO_LINE) {
                     code.extend(spans.iter().map(|span| span.start..span.end));
@@ -59,7 +59,7 @@ impl Symbols {
                 let size = group.iter().map(|public| public.size).max().unwrap_or(0);
                 let end_known = bounds.code_of(entry, size, &mut code);
                 if !code.is_empty() {
-                    let name = self.choose_name(None, group);
+                    let name = self.choose_name(None, group, &mut aliases);
                     let function = Function { entry, name, end_known, kept: true, scopes: 0..0, spans: 0..0 };
                     self.add_with_loose_lines(&mut outline, &function, &code, &lines);
                 }
@@ -67,6 +67,8 @@ impl Symbols {
                 break;
             }
         }
+        aliases.sort_by_key(|alias| alias.address);
+        self.aliases = aliases;
         let [loose_lines, _] = lines;
         self.add_unnamed_functions(loose_lines, &bounds);
     }

@@ -12,24 +12,17 @@ mod folded;
 mod outline;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::ops::Range;
 
 pub(crate) use data::is_data_name;
 pub(crate) use outline::{FUNCTION_SITE, Outline, SiteId};
+pub(crate) use text::{Name, SharedBytes};
 
 use crate::model::error::Result;
 use crate::model::exports::Export;
-use crate::model::limits::{self, LimitError};
-
-/// A run of bytes in [`Symbols::text`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Name {
-    at: u32,
-    len: u32,
-    /// Spelt as the linker saw it, so possibly decorated.
-    pub decorated: bool,
-}
+use text::Text;
 
 /// An index into [`Symbols::files`], counted from 1.
 pub(crate) type FileId = std::num::NonZeroU32;
@@ -115,7 +108,7 @@ pub(crate) struct Extent {
 
 #[derive(Default)]
 pub(crate) struct Symbols {
-    text: Vec<u8>,
+    text: Text,
     pub files: Vec<SourceFile>,
     pub functions: Vec<Function>,
     pub scopes: Vec<Scope>,
@@ -145,31 +138,24 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
+    /// Names that are slices of these files will not be copied.
+    pub fn sharing(files: &[SharedBytes]) -> Self {
+        Self { text: Text::sharing(files), ..Self::default() }
+    }
+
+    #[inline]
     pub fn text(&self, name: Name) -> &[u8] {
-        &self.text[name.at as usize..][..name.len as usize]
+        self.text.get(name)
     }
 
     /// Keeps a name spelt as in the source.
     pub fn plain_name(&mut self, bytes: &[u8]) -> Result<Name> {
-        if bytes.len() > limits::NAME_BYTES {
-            return Err(LimitError::NameLength.into());
-        }
-        let at = self.grow_text(bytes)?;
-        Ok(Name { at, len: bytes.len() as u32, decorated: false })
+        self.text.keep(bytes, false)
     }
 
     /// Keeps a name spelt as the linker saw it.
     pub fn linker_name(&mut self, bytes: &[u8]) -> Result<Name> {
-        Ok(Name { decorated: true, ..self.plain_name(bytes)? })
-    }
-
-    fn grow_text(&mut self, bytes: &[u8]) -> Result<u32> {
-        let at = self.text.len();
-        if u32::try_from(at + bytes.len()).is_err() {
-            return Err(LimitError::TotalNameLength.into());
-        }
-        self.text.extend_from_slice(bytes);
-        Ok(at as u32)
+        self.text.keep(bytes, true)
     }
 
     pub fn add_file(&mut self, path: &[u8], checksum: &[u8]) -> Result<FileId> {
@@ -206,15 +192,15 @@ impl Symbols {
     pub fn append(&mut self, other: Self) -> Result<()> {
         self.may_lack_functions |= other.may_lack_functions;
         // The first part is taken over without a copy.
-        if self.text.is_empty() && self.files.is_empty() && self.functions.is_empty() && self.publics.is_empty() {
+        if self.text.has_no_copies() && self.files.is_empty() && self.functions.is_empty() && self.publics.is_empty() {
             let boundaries = std::mem::replace(self, other).boundaries;
             self.boundaries.extend(boundaries);
             return Ok(());
         }
         // The other's indexes now count from the end of what is here.
-        let text = self.grow_text(&other.text)?;
+        let text = self.text.append(other.text)?;
         let (files, scopes, spans) = (self.files.len() as u32, self.scopes.len() as u32, self.spans.len() as u32);
-        let name = |name: Name| Name { at: name.at + text, ..name };
+        let name = |name: Name| text.name(name);
         let public = |public: PublicSymbol| PublicSymbol { name: name(public.name), ..public };
         let line = |line: LooseLine| LooseLine { file: line.file.map(|file| file.saturating_add(files)), ..line };
 
@@ -238,6 +224,22 @@ impl Symbols {
         self.loose_lines.extend(other.loose_lines.into_iter().map(line));
         self.listing_lines.extend(other.listing_lines.into_iter().map(line));
         Ok(())
+    }
+
+    /// Adds the parts in order. Room is made once, since growing step by step would copy everything again.
+    pub fn append_all(&mut self, parts: Vec<Self>) -> Result<()> {
+        let total = |count: fn(&Self) -> usize| parts.iter().skip(1).map(count).sum::<usize>();
+        let (functions, publics) = (total(|part| part.functions.len()), total(|part| part.publics.len()));
+        let (scopes, spans) = (total(|part| part.scopes.len()), total(|part| part.spans.len()));
+        let mut parts = parts.into_iter();
+        if let Some(first) = parts.next() {
+            self.append(first)?;
+        }
+        self.functions.reserve(functions);
+        self.publics.reserve(publics);
+        self.scopes.reserve(scopes);
+        self.spans.reserve(spans);
+        parts.try_for_each(|part| self.append(part))
     }
 
     /// Follows finished symbols to where a post-link optimiser moved it. `moved` gives the new places

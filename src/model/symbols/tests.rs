@@ -203,8 +203,9 @@ fn the_name_that_goes_with_the_lines_is_chosen() {
             add_public(&mut symbols, name, 10, 0);
         }
         let publics = std::mem::take(&mut symbols.publics);
-        let mut names = vec![symbols.choose_name(described, &publics)];
-        names.extend(symbols.aliases.iter().map(|alias| alias.name));
+        let mut aliases = Vec::new();
+        let mut names = vec![symbols.choose_name(described, &publics, &mut aliases)];
+        names.extend(aliases.iter().map(|alias| alias.name));
         let names: Vec<&str> = names.into_iter().map(|name| text(&symbols, name)).collect();
         assert_eq!(names, expected);
     }
