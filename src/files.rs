@@ -7,7 +7,7 @@
 pub(crate) mod packed;
 
 use std::fs::{self, File};
-use std::io::{self, Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -99,6 +99,15 @@ impl Read for Opened {
         match self {
             Self::OnDisk(file) => file.read(buffer),
             Self::InPackage(bytes) => bytes.read(buffer),
+        }
+    }
+}
+
+impl Seek for Opened {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        match self {
+            Self::OnDisk(file) => file.seek(to),
+            Self::InPackage(bytes) => bytes.seek(to),
         }
     }
 }

@@ -94,6 +94,11 @@ impl Console {
         }
     }
 
+    /// Whether nobody reads the results any longer.
+    pub fn is_output_closed(&self) -> bool {
+        self.output_closed.load(Relaxed)
+    }
+
     pub fn is_quiet(&self) -> bool {
         self.quiet
     }

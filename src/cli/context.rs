@@ -39,7 +39,7 @@ pub(super) struct Global {
     /// How long a bucket or a served store may make no progress [default: 60, and 6 for serve]
     #[arg(long, global = true, env = "POSTLINK_STORE_TIMEOUT", value_name = "SECONDS")]
     store_timeout: Option<NonZeroU32>,
-    /// Keep what comes from buckets and servers here [default: in your cache folder]
+    /// Keep what comes from buckets and servers, and what is known of large maps, here [default: in your cache folder]
     #[arg(long, global = true, env = "POSTLINK_CACHE", value_name = "DIR")]
     cache: Option<PathBuf>,
     /// The settings [default: the nearest postlink.toml]

@@ -7,18 +7,23 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::context::Format;
+use super::feed::{self, Feed};
 use super::fetching::Shown;
 use super::inputs;
 use super::symbols::SymbolFlags;
-use super::{Context, page};
+use super::{Context, list, page};
 use crate::formats::proc_maps;
 use crate::model::address::Va;
 use crate::model::error::{Error, InFile, Result};
 use crate::model::identity::Machine;
+use crate::report::tsv::TsvBatch;
 use crate::resolve::{self, AnswerStatus, Findings, FolderAnswers, Input, Request, ResolveError, ResolveOptions};
 use crate::{files, report};
 
 const STANDARD_INPUT: &str = "standard input";
+
+/// A text up to this size is not worth starting threads for.
+const SHORT_TEXT_BYTES: usize = 4096;
 
 #[derive(Args)]
 pub(super) struct Resolve {
@@ -127,7 +132,8 @@ impl Resolve {
         let console = context.console;
         let standard_input = [OsString::from("-")];
         let arguments = if self.queries.is_empty() { &standard_input } else { &self.queries[..] };
-        let may_be_batch = format == Format::Tsv && arguments.len() == 1 && self.html.is_none();
+        // A page and a comparison of releases need all the answers at once.
+        let may_be_list = arguments.len() == 1 && self.html.is_none() && self.new_in.is_none() && !self.annotate;
         let mut findings = Findings::default();
         let mut errors = Vec::new();
         let mut has_folder = false;
@@ -137,14 +143,22 @@ impl Resolve {
                 has_folder = true;
                 answer_folder(name, request, context)
             } else {
-                let input = read_argument(argument, context);
+                let input = match open_argument(argument, name, may_be_list, context) {
+                    Ok(Opened::List(feed)) => return list::answer(*feed, request, format, console),
+                    Ok(Opened::Whole(input)) => Ok(input),
+                    Err(error) => Err(error),
+                };
                 if let Ok(Input::Text(text)) = &input {
                     if self.annotate && format == Format::Text {
                         annotate(text, request, context);
                         continue;
                     }
-                    if may_be_batch && let Some(batch) = request.batch(text) {
-                        let all_resolved = report::tsv::batch(&batch, |piece| console.raw(piece))?;
+                    let may_be_batch = may_be_list && format == Format::Tsv && text.len() > SHORT_TEXT_BYTES;
+                    if may_be_batch
+                        && let Some(rvas) = resolve::offsets(text)
+                        && let Some(batch) = request.batch()
+                    {
+                        let all_resolved = TsvBatch::new(&batch).print(&rvas, |piece| console.raw(piece))?;
                         console.fail_if(!all_resolved);
                         return Ok(());
                     }
@@ -194,16 +208,33 @@ fn choose_release(findings: &mut Findings, context: &Context<'_>) {
     }
 }
 
-fn read_argument(argument: &OsStr, context: &Context<'_>) -> Result<Input> {
+enum Opened<'a> {
+    /// A list of addresses, which is answered as it is read.
+    List(Box<Feed<'a>>),
+    Whole(Input),
+}
+
+/// `name` is what errors call the argument.
+fn open_argument<'a>(argument: &OsStr, name: &'a Path, may_be_list: bool, context: &Context<'_>) -> Result<Opened<'a>> {
     if argument != "-" {
-        return Input::from_argument(argument, context.encoding);
+        let is_long = |file: std::fs::Metadata| file.is_file() && file.len() > feed::LONG_LIST_BYTES as u64;
+        if may_be_list && name.metadata().is_ok_and(is_long) && !resolve::is_named_like_map(name) {
+            let mut feed = Feed::new(files::open(name, u64::MAX)?, name, context.encoding)?;
+            if feed.is_list(None)? {
+                return Ok(Opened::List(Box::new(feed)));
+            }
+        }
+        return Input::from_argument(argument, context.encoding).map(Opened::Whole);
     }
     if std::io::stdin().is_terminal() {
         let keys = if cfg!(windows) { "Enter, Ctrl-Z and Enter" } else { "Enter and Ctrl-D" };
         context.console.note(format_args!("paste the crash message, then press {keys}"));
     }
-    let bytes = files::read_all(std::io::stdin(), Path::new(STANDARD_INPUT))?;
-    Input::from_bytes(bytes, context.encoding).in_file(Path::new(STANDARD_INPUT))
+    let mut feed = Feed::new(std::io::stdin(), name, context.encoding)?;
+    if may_be_list && feed.is_list(Some(feed::PAUSE))? {
+        return Ok(Opened::List(Box::new(feed)));
+    }
+    Input::from_bytes(feed.into_bytes()?, context.encoding).in_file(name).map(Opened::Whole)
 }
 
 fn answer_folder(folder: &Path, request: &Request, context: &Context<'_>) -> FolderAnswers {

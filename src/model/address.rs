@@ -59,20 +59,44 @@ impl Section {
 /// Reads hexadecimal with or without `0x`, and with WinDbg's backtick between the halves.
 pub(crate) fn parse_hex(text: &str) -> Option<u64> {
     let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    if let Some(number) = hex_digits(digits.as_bytes()) {
+        return Some(number);
+    }
     match digits.split_once('`') {
         Some((high, low)) if low.len() == 8 && high.len() <= 8 => {
             Some(hex_digits(high.as_bytes())? << 32 | hex_digits(low.as_bytes())?)
         }
-        _ => hex_digits(digits.as_bytes()),
+        _ => None,
     }
 }
 
+const NO_DIGIT: u8 = 0xff;
+
+/// Each byte's value as a hexadecimal digit. Telling letters from numbers by a branch would be mispredicted.
+static DIGIT_VALUES: [u8; 256] = {
+    let (mut values, mut byte) = ([NO_DIGIT; 256], 0);
+    while byte < 256 {
+        if let Some(value) = (byte as u8 as char).to_digit(16) {
+            values[byte] = value as u8;
+        }
+        byte += 1;
+    }
+    values
+};
+
 /// Reads one to sixteen hexadecimal digits, and nothing else.
+#[inline]
 pub(crate) fn hex_digits(digits: &[u8]) -> Option<u64> {
     if digits.is_empty() || digits.len() > 16 {
         return None;
     }
-    digits.iter().try_fold(0, |value, &digit| Some(value << 4 | u64::from(char::from(digit).to_digit(16)?)))
+    let (mut number, mut all_bits) = (0, 0);
+    for &digit in digits {
+        let value = DIGIT_VALUES[usize::from(digit)];
+        number = number << 4 | u64::from(value);
+        all_bits |= value;
+    }
+    (all_bits != NO_DIGIT).then_some(number)
 }
 
 /// Spells an address type as `0x4a093`, in text and in JSON.

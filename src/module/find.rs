@@ -49,6 +49,8 @@ pub(crate) struct Search {
     pub pairs_third_party: bool,
     /// Folders that a walk stays out of.
     pub skip: Vec<PathBuf>,
+    /// The cache folder, if the facts of large maps are to be remembered there.
+    pub cache: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -84,7 +86,7 @@ pub(crate) fn find(paths: &[PathBuf], search: &Search) -> Found {
     add_other_files(&inputs, &in_symbol_folders, &mut found);
 
     let places = Places::new(&inputs, &search.symbols, in_symbol_folders);
-    let finder = Finder { search, places, maps: MapReader::new(search.depth) };
+    let finder = Finder { search, places, maps: MapReader::new(search.depth, search.cache.clone()) };
     let unreadable = finder.add_binaries(&inputs, &mut found);
     remove_elf_debug_files(&mut found.modules);
     let pe_debug_files = take_pe_debug_files(&mut found.modules);

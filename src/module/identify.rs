@@ -5,7 +5,7 @@ use std::path::Path;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::parts::{Image, StampedPath, SymbolFile};
-use super::{Module, ModuleError, unpack};
+use super::{Module, ModuleError, known_maps, unpack};
 use crate::files;
 use crate::formats::pe::Pe;
 use crate::model::error::{InFile, Result};
@@ -137,7 +137,14 @@ impl Module {
         // `meta` has the hash of such a file already.
         let hashed = self.elf_file().filter(|elf| elf.facts.is_hashed_whole).map(|elf| elf.path.as_path());
         for file in self.files_with_symbols().into_iter().filter(|file| Some(file.path) != hashed) {
-            files::hash_into(file.path, |bytes| hash.update(bytes))?;
+            match self.map_file() {
+                Some(map) if map.path == file.path && map.stamp.size >= known_maps::SMALLEST_KNOWN_MAP => {
+                    let of_map =
+                        map.facts.file_hash.map_or_else(|| known_maps::file_hash(&map.path, &map.stamp), Ok)?;
+                    hash.update(&of_map.to_le_bytes());
+                }
+                _ => files::hash_into(file.path, |bytes| hash.update(bytes))?,
+            }
         }
         for path in self.listings.iter().chain(self.dwarf_files.paths()) {
             files::hash_into(path, |bytes| hash.update(bytes))?;

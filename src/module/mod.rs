@@ -25,6 +25,7 @@ mod facts;
 mod find;
 mod identify;
 mod image_facts;
+mod known_maps;
 mod line_coverage;
 mod link_facts;
 mod listings;

@@ -103,7 +103,7 @@ fn key_of(input: &Input, binary_stems: &FxHashSet<String>) -> Option<Key> {
     match input.kind {
         FileKind::Pdb => Some(Key::of_pdb(&read::pdb(&input.path).ok()??.facts.id)),
         FileKind::Map => {
-            let map = MapReader::new(Depth::Facts).read(&input.path).ok()?.0.facts;
+            let map = MapReader::new(Depth::Facts, None).read(&input.path).ok()?.0.facts;
             Some(match map.timestamp {
                 Some(timestamp) if matches!(map.dialect, Dialect::Microsoft) => Key::MapTimestamp(timestamp),
                 _ => Key::MapOf(Some(map.name.to_lowercase()).filter(|name| binary_stems.contains(name))),

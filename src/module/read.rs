@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::known_maps::{self, KnownMap, SMALLEST_KNOWN_MAP};
 use super::{Depth, sniff, unpack};
 use crate::files::{self, Stamp};
 use crate::formats::elf::{self, ElfFacts};
@@ -75,21 +76,44 @@ impl KeptSymbols {
 /// Reads maps, and keeps their symbols if they will be needed and memory allows.
 pub(super) struct MapReader {
     depth: Depth,
+    /// Where the facts of large maps are remembered.
+    cache: Option<PathBuf>,
     bytes_read: AtomicU64,
 }
 
 impl MapReader {
-    pub fn new(depth: Depth) -> Self {
-        Self { depth, bytes_read: AtomicU64::new(0) }
+    pub fn new(depth: Depth, cache: Option<PathBuf>) -> Self {
+        Self { depth, cache, bytes_read: AtomicU64::new(0) }
     }
 
     pub fn read(&self, path: &Path) -> Result<(Read<MapFacts>, KeptSymbols)> {
         sniff::refuse_placeholder(path)?;
         let stamp = Stamp::of(path)?;
+        let (facts, symbols) = match &self.cache {
+            Some(cache) if stamp.size >= SMALLEST_KNOWN_MAP => self.recall_or_parse(path, &stamp, cache)?,
+            _ => self.parse(path, &stamp)?,
+        };
+        Ok((Read { path: path.to_owned(), stamp, facts }, KeptSymbols(Mutex::new(symbols))))
+    }
+
+    fn recall_or_parse(&self, path: &Path, stamp: &Stamp, cache: &Path) -> Result<(MapFacts, Option<Box<Symbols>>)> {
+        let file_hash = known_maps::file_hash(path, stamp)?;
+        let known = KnownMap::new(cache, file_hash);
+        if let Some(facts) = known.facts() {
+            return Ok((MapFacts { file_hash: Some(file_hash), ..facts }, None));
+        }
+        let (facts, symbols) = self.parse(path, stamp)?;
+        // The hash and the facts must be of the same bytes.
+        stamp.still_holds(path)?;
+        known.remember(&facts);
+        Ok((MapFacts { file_hash: Some(file_hash), ..facts }, symbols))
+    }
+
+    fn parse(&self, path: &Path, stamp: &Stamp) -> Result<(MapFacts, Option<Box<Symbols>>)> {
         let total = self.bytes_read.fetch_add(stamp.size, Ordering::Relaxed) + stamp.size;
         let keep = self.depth == Depth::Symbols && total <= KEPT_MAP_BYTES;
         let mut symbols: Option<Box<Symbols>> = keep.then(Box::default);
         let facts = map::read(files::open(path, limits::FILE_BYTES)?, symbols.as_deref_mut()).in_file(path)?;
-        Ok((Read { path: path.to_owned(), stamp, facts }, KeptSymbols(Mutex::new(symbols))))
+        Ok((facts, symbols))
     }
 }

@@ -9,7 +9,7 @@ use super::{AddressSpace, Audit, Event, NoModule, Notice, Options, Outcome, Pipe
 use crate::bases::{self, Mode, OtherModules, Placement, RebaseOptions};
 use crate::check::{self, Baseline, LinkSources, Policy, Rule, Severity};
 use crate::model::error::{Error, Result};
-use crate::module::{self, Depth, Found, Module};
+use crate::module::{self, Depth, Found, Module, Search};
 use crate::repository::Recorder;
 use crate::settings::Settings;
 use crate::storage::Place;
@@ -59,8 +59,20 @@ impl<'a> Job<'a> {
 
     /// Tells of the inputs that cannot be read, and returns the others.
     pub fn find(&mut self, paths: &[impl AsRef<Path>], depth: Depth) -> Result<Found> {
+        self.find_by(paths, self.settings.search(depth)?)
+    }
+
+    /// As [`Self::find`], for a command that archives. It may well find its work done, and then needs no symbols.
+    pub fn find_to_archive(&mut self, paths: &[impl AsRef<Path>]) -> Result<Found> {
+        let mut search = self.settings.search(Depth::Symbols)?;
+        if !self.options.dry_run {
+            search.cache = self.settings.cache.clone().or_else(crate::files::default_cache);
+        }
+        self.find_by(paths, search)
+    }
+
+    fn find_by(&mut self, paths: &[impl AsRef<Path>], mut search: Search) -> Result<Found> {
         let paths: Vec<PathBuf> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
-        let mut search = self.settings.search(depth)?;
         search.skip.extend_from_slice(&self.options.skip);
         search.pairs_third_party |= self.options.pairs_third_party;
         let mut found = module::find(&paths, &search);

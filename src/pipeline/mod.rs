@@ -85,7 +85,7 @@ impl<'a> Pipeline<'a> {
             job.check_destinations()?;
         }
         let policy = job.policy()?;
-        let mut found = job.find(paths, Depth::Symbols)?;
+        let mut found = job.find_to_archive(paths)?;
         job.draw_if_asked(&found.modules);
 
         // All the lists are there after a run, even those of parts that had nothing to do.
@@ -138,7 +138,7 @@ impl<'a> Pipeline<'a> {
     pub fn archive(&self, paths: &[impl AsRef<Path>]) -> Result<Outcome> {
         let mut job = Job::new(self)?;
         job.check_destinations()?;
-        let found = job.find(paths, Depth::Symbols)?;
+        let found = job.find_to_archive(paths)?;
         job.archive(&found.modules);
         Ok(job.outcome)
     }

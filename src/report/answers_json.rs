@@ -31,6 +31,37 @@ pub(crate) fn answers(findings: &Findings, sites: Option<&[CrashSite]>, remarks:
     json(&Document { results: &findings.answers, unread: &findings.unread, sites, remarks })
 }
 
+/// Spells the document of [`answers`] piece by piece.
+#[derive(Default)]
+pub(crate) struct JsonList {
+    has_begun: bool,
+}
+
+const LIST_START: &str = "{\n  \"results\": [";
+
+impl JsonList {
+    pub fn more(&mut self, answers: &[Answer]) -> String {
+        let mut out = String::new();
+        for answer in answers {
+            out += if self.has_begun { "," } else { LIST_START };
+            self.has_begun = true;
+            for line in json(answer).lines() {
+                out.extend(["\n    ", line]);
+            }
+        }
+        out
+    }
+
+    pub fn end(mut self, rest: &Findings) -> String {
+        let last = self.more(&rest.answers);
+        if !self.has_begun {
+            return answers(rest, None, Remarks::default());
+        }
+        let unread = json(&rest.unread).trim_end().replace('\n', "\n  ");
+        format!("{last}\n  ],\n  \"unread\": {unread}\n}}\n")
+    }
+}
+
 /// The fields of each symbol come in alphabetical order.
 pub(crate) fn symbols(symbols: &[Symbol]) -> String {
     json(&serde_json::json!({ "symbols": symbols }))

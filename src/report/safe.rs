@@ -11,7 +11,13 @@ fn is_active(c: char) -> bool {
 }
 
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if text.contains(is_active) { Cow::Owned(text.replace(is_active, "\u{fffd}")) } else { Cow::Borrowed(text) }
+    // Without an early exit, this looks at many bytes at once.
+    let is_plain_ascii = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if !is_plain_ascii && text.contains(is_active) {
+        Cow::Owned(text.replace(is_active, "\u{fffd}"))
+    } else {
+        Cow::Borrowed(text)
+    }
 }
 
 /// A line that neither MSBuild nor GitHub Actions nor Azure Pipelines reads as a message or command.

@@ -5,20 +5,16 @@ use std::sync::{Arc, OnceLock};
 use encoding_rs::Encoding;
 use rayon::prelude::*;
 
-use super::describe::{Decoder, is_blank};
-use super::{Request, SourceFrame};
+use super::describe::{Decoder, is_blank, without_thumb_bit};
+use super::{Request, SourceFrame, place};
 use crate::formats::crash;
 use crate::model::address::Rva;
 use crate::model::error::Result;
 use crate::model::identity::Platform;
 use crate::symdb::Database;
 
-/// A text up to this size is not worth starting threads for.
-const SHORT_TEXT_BYTES: usize = 4096;
-
 pub(crate) struct Batch {
     pub module: String,
-    pub rvas: Vec<Rva>,
     database: Arc<Database>,
     encoding: &'static Encoding,
 }
@@ -36,22 +32,26 @@ pub(crate) enum BatchRow<'a, T> {
 /// What was prepared from each distinct function and file so far. Threads share it.
 pub(crate) struct PreparedNames<T>(Vec<OnceLock<T>>);
 
+/// `None` unless the text has only numbers of 32 bits, one to a line.
+pub(crate) fn offsets(text: &str) -> Option<Vec<Rva>> {
+    let lines = text.par_lines().map(str::trim_ascii).filter(|line| !line.is_empty());
+    lines.map(|line| u32::try_from(crash::bare_number(line)?).ok().map(Rva)).collect()
+}
+
 impl Request {
-    /// `None` unless the text is a long list of numbers, one to a line, and the options make each
-    /// an offset in one and the same build.
-    pub fn batch(&self, text: &str) -> Option<Batch> {
-        if text.len() <= SHORT_TEXT_BYTES || !self.options.rva || !self.options.listings.is_empty() {
+    /// `None` unless the options make each number an offset in one and the same build.
+    pub fn batch(&self) -> Option<Batch> {
+        if !self.options.rva || !self.options.listings.is_empty() {
             return None;
         }
-        let lines = text.par_lines().map(str::trim).filter(|line| !line.is_empty());
-        let rvas = lines.map(|line| u32::try_from(crash::bare_number(line)?).ok().map(Rva)).collect::<Option<_>>()?;
         let build = self.only_build_of(&self.chosen_module())?;
         // In a fixed ELF executable, a number may be a linked address instead of an offset.
         if build.meta.identity.platform == Platform::Linux && !build.uses_aslr() {
             return None;
         }
         let database = self.symbols.database(&build).ok()?;
-        Some(Batch { module: build.module().to_owned(), rvas, database, encoding: self.options.encoding })
+        let module = place::module_name(&build, self.options.module.clone());
+        Some(Batch { module, database, encoding: self.options.encoding })
     }
 }
 
@@ -72,7 +72,7 @@ impl Batch {
         let decoder = Decoder { database: &self.database, encoding: self.encoding };
         let mut raw_frames = Vec::new();
         for &rva in rvas {
-            decoder.database.raw_frames(rva, &mut raw_frames)?;
+            decoder.database.raw_frames(without_thumb_bit(rva, &self.database.meta), &mut raw_frames)?;
             if raw_frames.is_empty() {
                 visit(rva, BatchRow::Unresolved);
             }

@@ -88,7 +88,7 @@ impl Input {
 }
 
 /// A map is full of what looks like addresses.
-pub(super) fn is_named_like_map(path: &Path) -> bool {
+pub(crate) fn is_named_like_map(path: &Path) -> bool {
     let unpacked = if files::has_extension(path, "gz") { path.with_extension("") } else { path.to_owned() };
     files::has_extension(&unpacked, "map")
 }

@@ -60,7 +60,7 @@ use std::sync::Arc;
 
 pub(crate) use answer::{Alias, BuildName, Candidate, Findings, FunctionOffset, Role, Unnamed, UnreadLine};
 pub use answer::{Answer, AnswerStatus, SourceFrame};
-pub(crate) use batch::{Batch, BatchRow};
+pub(crate) use batch::{Batch, BatchRow, PreparedNames, offsets};
 pub(crate) use budget::{Bounds, Budget, Overrun};
 pub(crate) use by_name::Symbol;
 pub(crate) use chosen::ChosenBuild;
@@ -71,7 +71,7 @@ pub(crate) use folder::{FolderAnswers, NamedReport, PassedOver, report_files};
 #[cfg(feature = "serve")]
 pub(crate) use function_search::{FunctionHit, SearchedBuild};
 pub(crate) use group::{CrashSite, group};
-pub(crate) use input::Input;
+pub(crate) use input::{Input, is_named_like_map};
 pub use options::ResolveOptions;
 pub(crate) use reason::{Assumption, Differences, MissingBuild, Proof, Searched, Trust, UnknownBase, Unresolved};
 pub use reason::{Reason, ReasonKind};

@@ -119,6 +119,16 @@ impl Request {
         Findings { unread: unread.collect(), answers: self.answer_reports(&reading) }
     }
 
+    /// Answers the first lines of a clean text, as [`crash::read_list`] takes them, and returns the others.
+    pub fn answer_list<'t>(&self, text: &'t str, enough: usize, name: &Path) -> (Findings, &'t str) {
+        let (reading, rest) = crash::read_list(text, enough);
+        let mut findings = Findings::from(self.answer_reports(&reading));
+        if name.is_file() {
+            findings.name_report(name);
+        }
+        (findings, rest)
+    }
+
     pub(super) fn answer_reports(&self, reading: &crash::Reading) -> Vec<Answer> {
         self.fetch_ahead(reading);
         let mut answers: Vec<Answer> =

@@ -74,7 +74,7 @@ pub struct Settings {
     /// The debuginfod servers to fetch other people's ELF files from.
     #[serde(deserialize_with = "one_or_many")]
     pub debuginfod_servers: Vec<String>,
-    /// Where what is fetched is kept. The default is `postlink` in the user's cache folder.
+    /// Where what is fetched is kept, and what is known of large maps. The default is `postlink` in the user's cache folder.
     pub cache: Option<PathBuf>,
     /// For how many seconds a server may stay silent. The default is 30.
     pub fetch_timeout: Option<NonZeroU32>,
@@ -257,6 +257,7 @@ impl Settings {
             third_party: self.patterns(&self.third_party)?,
             pairs_third_party: depth == Depth::Symbols && self.archive_third_party == Some(true),
             skip,
+            cache: None,
         })
     }
 

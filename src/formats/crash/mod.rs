@@ -10,7 +10,8 @@
 //! 4. `crashes` parts one crash from the next, `fault` and `handler` find where each happened, and
 //!    `report` writes it down.
 //!
-//! What is said of modules goes to `loaded`. A list of plain addresses is read by `query` alone.
+//! What is said of modules goes to `loaded`. A list of plain addresses is read by `query` alone,
+//! and by `list` if its end has yet to come.
 
 mod columns;
 mod crashes;
@@ -23,6 +24,7 @@ mod labels;
 mod layouts;
 mod line;
 mod lines;
+mod list;
 mod loaded;
 mod log_prefix;
 mod parts;
@@ -37,6 +39,7 @@ mod text;
 mod tokens;
 
 pub(crate) use exception::{Access, Exception, fast_fail_name};
+pub(crate) use list::{is_long_list, is_short_list, read_list};
 #[cfg(test)]
 pub(crate) use loaded::LoadedModule;
 pub(crate) use loaded::{Anchor, Process, Relocation};

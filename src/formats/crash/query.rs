@@ -61,7 +61,7 @@ pub(crate) fn query(text: &str) -> Option<Report> {
 }
 
 /// The queries of a line. `None` if it holds anything else.
-fn in_line(number: usize, line: &str) -> Option<Vec<ReportFrame>> {
+pub(super) fn in_line(number: usize, line: &str) -> Option<Vec<ReportFrame>> {
     let words = line.split(|c: char| c.is_whitespace() || c == ',' || c == ';').filter(|word| !word.is_empty());
     let frames = words.map(|word| read_frame(word.trim_matches('"'), number, false)).collect::<Option<Vec<_>>>()?;
     let is_bare = |frame: &ReportFrame| matches!(frame.address, AddressSpec::Bare(_));

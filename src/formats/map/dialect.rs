@@ -1,5 +1,7 @@
 //! Tells which linker wrote a map, from its first rows.
 
+use serde::{Deserialize, Serialize};
+
 use super::{MapFacts, delphi};
 use crate::model::address::{Rva, Va};
 use crate::model::error::{Cause, ErrorKind};
@@ -19,7 +21,7 @@ const GNU_HEADINGS: [&str; 8] = [
 /// Names of libraries and sections that only a link for Windows has.
 const WINDOWS_TRACES: [&str; 7] = ["mingw", "cygwin", "msys", ".dll", ".drectve", ".rdata", ".xdata"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Dialect {
     /// link.exe and lld-link.
     Microsoft,
@@ -29,7 +31,7 @@ pub(crate) enum Dialect {
 }
 
 /// A place where a map says that a piece of code starts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct CodeStart {
     pub rva: Rva,
     /// It may lie inside a function.
@@ -98,6 +100,7 @@ impl MapFacts {
             has_exports_table: false,
             objects: Vec::new(),
             hash: format!("{:016x}", hash.digest()),
+            file_hash: None,
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A map is read row by row, so its size does not add to memory. Rows are told apart by their
 //! shape, because headings and spacing vary with the linker.
 
+mod blocks;
 mod completeness;
 mod delphi;
 mod dialect;
@@ -12,17 +13,21 @@ mod labels;
 mod reader;
 mod rows;
 
-use std::io::{BufRead, Read};
+use std::io::Read;
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::model::address::{Rva, Section, Va};
 use crate::model::error::Result;
-use crate::model::limits;
 use crate::model::symbols::Symbols;
+use blocks::Rows;
 use delphi::DelphiReader;
 pub(crate) use dialect::{CodeStart, Dialect};
 use error::MapError;
 use gnu::GnuReader;
 use reader::MapReader;
+use rows::SymbolColumns;
 
 /// A file that has not given its load address by this line is no map.
 const LONGEST_HEADER: u64 = 200;
@@ -30,7 +35,8 @@ const LONGEST_HEADER: u64 = 200;
 /// How much of a map is looked at to tell its dialect.
 const HEAD_BYTES: u64 = 4096;
 
-#[derive(Clone, Debug)]
+/// These are kept in the cache folder. If the same map is to give others, raise `READERS_REVISION`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct MapFacts {
     pub dialect: Dialect,
     /// The module's name, without its extension.
@@ -46,7 +52,8 @@ pub(crate) struct MapFacts {
     pub code_starts: Vec<CodeStart>,
     pub entry: Option<Rva>,
     /// The extension that the entry point's name or the base implies.
-    pub extension: Option<&'static str>,
+    #[serde(deserialize_with = "known_extension")]
+    pub extension: Option<Extension>,
     /// C names have x86 decoration.
     pub x86: bool,
     pub incremental: bool,
@@ -55,6 +62,18 @@ pub(crate) struct MapFacts {
     pub objects: Vec<(String, bool)>,
     /// Of the symbols and lines. The base does not change it.
     pub hash: String,
+    /// Of all the file's bytes, if whoever opened it has taken one.
+    #[serde(skip)]
+    pub file_hash: Option<u128>,
+}
+
+/// `dll` or `exe`.
+type Extension = &'static str;
+
+fn known_extension<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Extension>, D::Error> {
+    let Some(text) = Option::<String>::deserialize(deserializer)? else { return Ok(None) };
+    let known = ["dll", "exe"].into_iter().find(|&known| known == text);
+    known.map(Some).ok_or_else(|| serde::de::Error::custom("unknown extension"))
 }
 
 /// Whether the start of a text file looks like a map of any linker.
@@ -68,69 +87,43 @@ pub(crate) fn looks_like_map(head: &str) -> bool {
 }
 
 /// Reads a map, and adds its functions and lines to `symbols` if given.
-pub(crate) fn read(source: impl Read, symbols: Option<&mut Symbols>) -> Result<MapFacts> {
+pub(crate) fn read(source: impl Read + Send, symbols: Option<&mut Symbols>) -> Result<MapFacts> {
     let mut source = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
     (&mut source).take(HEAD_BYTES).read_to_end(&mut head).map_err(MapError::Unreadable)?;
-    let mut rows = Rows {
-        source: std::io::BufReader::with_capacity(1 << 16, head.as_slice().chain(source)),
-        row_end: if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' },
-        row: Vec::new(),
-        line: 0,
-    };
-    match Dialect::of(&String::from_utf8_lossy(&head)) {
+    let dialect = Dialect::of(&String::from_utf8_lossy(&head));
+    let rows = Rows::new(head, source);
+    match dialect {
         Dialect::Microsoft => {
             let mut reader = MapReader::new(symbols);
-            while rows.advance()? {
-                reader.row(&rows.row).map_err(|cause| MapError::OnLine { line: rows.line, cause })?;
-                if reader.is_in_header() && rows.line > LONGEST_HEADER {
-                    break;
-                }
-            }
+            rows.each(SymbolColumns::of, |line, row, columns| {
+                reader.row(row, columns.as_ref()).map_err(|cause| MapError::OnLine { line, cause })?;
+                let is_no_map = reader.is_in_header() && line > LONGEST_HEADER;
+                Ok(if is_no_map { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
             reader.finish()
         }
         Dialect::Gnu => {
             let mut reader = GnuReader::default();
-            while rows.advance()? {
-                reader.row(&rows.row);
-            }
+            rows.each(
+                |_| (),
+                |_, row, ()| {
+                    reader.row(row);
+                    Ok(ControlFlow::Continue(()))
+                },
+            )?;
             reader.finish(symbols)
         }
         Dialect::Delphi => {
             let mut reader = DelphiReader::new(symbols);
-            while rows.advance()? {
-                reader.row(&rows.row).map_err(|cause| MapError::OnLine { line: rows.line, cause })?;
-            }
+            rows.each(
+                |_| (),
+                |line, row, ()| {
+                    reader.row(row).map_err(|cause| MapError::OnLine { line, cause })?;
+                    Ok(ControlFlow::Continue(()))
+                },
+            )?;
             reader.finish()
         }
-    }
-}
-
-/// A text, one row at a time.
-struct Rows<R> {
-    source: R,
-    row_end: u8,
-    row: Vec<u8>,
-    /// The number of `row`, from 1.
-    line: u64,
-}
-
-impl<R: BufRead> Rows<R> {
-    /// Reads the next row. False at the end of the text.
-    fn advance(&mut self) -> Result<bool> {
-        self.row.clear();
-        self.line += 1;
-        let mut limited = (&mut self.source).take(limits::LINE_BYTES as u64 + 1);
-        let length = limited.read_until(self.row_end, &mut self.row).map_err(MapError::Unreadable)?;
-        if length > limits::LINE_BYTES {
-            return Err(MapError::LineTooLong { line: self.line }.into());
-        }
-        // A map that was copied from a web page or a mail has no-break spaces.
-        if !self.row.is_ascii()
-            && let Ok(text) = std::str::from_utf8(&self.row)
-        {
-            self.row = text.replace('\u{a0}', " ").into_bytes();
-        }
-        Ok(length > 0)
     }
 }

@@ -9,7 +9,7 @@ use super::MapFacts;
 use super::completeness::{Completeness, Statics};
 use super::error::{MapError, OtherFormat};
 use super::labels::{self, CodeSymbol};
-use super::rows::{self, Group, SymbolRow};
+use super::rows::{self, Group, SymbolColumns, SymbolRow};
 use crate::model::address::{Rva, Section, SectionOffset, Va};
 use crate::model::error::Result;
 use crate::model::symbols::{FileId, LooseLine, NO_LINE, Symbols};
@@ -85,8 +85,9 @@ impl<'a> MapReader<'a> {
         self.base.is_none()
     }
 
+    /// `columns` are those that the row has if it is read as a symbol's.
     #[inline]
-    pub fn row(&mut self, raw: &[u8]) -> Result<()> {
+    pub fn row(&mut self, raw: &[u8], columns: Option<&SymbolColumns>) -> Result<()> {
         let row = raw.trim_ascii();
         let has_line_end = matches!(raw.last(), Some(b'\n' | b'\r'));
         self.block_may_go_on &= !has_line_end;
@@ -96,21 +97,19 @@ impl<'a> MapReader<'a> {
         self.ends_mid_row = !has_line_end;
         if self.part == Part::Header {
             self.header(row);
-        } else if let Some((place, rest)) = rows::place(row) {
-            if self.part == Part::Sections
-                && let Some(group) = rows::group(place, rest)
-            {
-                self.incremental |= group.name == ".textbss";
-                self.groups.push(group);
-            } else if let Some(symbol) = rows::symbol(place, rest) {
-                self.part = Part::Symbols;
-                // Without the column after it, the address may have lost digits.
-                if has_line_end || !symbol.object.is_empty() {
-                    self.symbol(&symbol)?;
-                }
-            } else {
-                return Err(MapError::DamagedRow.into());
+        } else if self.part == Part::Sections
+            && let Some(group) = rows::place(row).and_then(|(place, rest)| rows::group(place, rest))
+        {
+            self.incremental |= group.name == ".textbss";
+            self.groups.push(group);
+        } else if let Some(symbol) = columns.map(|columns| columns.in_row(raw)) {
+            self.part = Part::Symbols;
+            // Without the column after it, the address may have lost digits.
+            if has_line_end || !symbol.object.is_empty() {
+                self.symbol(&symbol)?;
             }
+        } else if rows::place(row).is_some() {
+            return Err(MapError::DamagedRow.into());
         } else if self.part == Part::Lines && row[0].is_ascii_digit() {
             self.line_records(row);
         } else if let Some(place) = rows::after(row, "entry point at") {
@@ -250,6 +249,7 @@ impl<'a> MapReader<'a> {
             has_exports_table: self.part == Part::Exports,
             objects,
             hash: format!("{:016x}", self.hash.digest()),
+            file_hash: None,
         })
     }
 

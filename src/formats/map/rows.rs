@@ -1,5 +1,7 @@
 //! The shapes of a map's rows.
 
+use std::ops::Range;
+
 use crate::model::address::{SectionOffset, hex_digits};
 
 /// A row of the section table: the part of a section that came from input sections of one name.
@@ -23,6 +25,47 @@ pub(super) struct SymbolRow<'a> {
     pub object: &'a [u8],
 }
 
+/// A [`SymbolRow`] that does not borrow its text, so that one thread can find it for another.
+pub(super) struct SymbolColumns {
+    place: SectionOffset,
+    name: Range<u32>,
+    address: u64,
+    function: bool,
+    object: Range<u32>,
+}
+
+impl SymbolColumns {
+    /// `0001:00048b20 name 00449b20 f i object`. Both the name and the object can hold spaces.
+    #[inline]
+    pub fn of(row: &[u8]) -> Option<Self> {
+        let row = row.trim_ascii_end();
+        let start_of = |rest: &[u8]| (row.len() - rest.len()) as u32;
+        let (place, from_name) = place(row.trim_ascii_start())?;
+        let mut rest = word(from_name).1;
+        while !rest.is_empty() {
+            if let Some((address, mut object)) = address_column(rest) {
+                let name_end = row[..row.len() - rest.len()].trim_ascii_end().len() as u32;
+                let mut function = false;
+                while let Some((mark @ (b"f" | b"i"), after)) = word_of_length(object, 1) {
+                    function |= mark == b"f";
+                    object = after;
+                }
+                let (name, object) = (start_of(from_name)..name_end, start_of(object)..row.len() as u32);
+                return Some(Self { place, name, address, function, object });
+            }
+            rest = word(rest).1;
+        }
+        None
+    }
+
+    #[inline]
+    pub fn in_row<'a>(&self, row: &'a [u8]) -> SymbolRow<'a> {
+        let text = |range: &Range<u32>| &row[range.start as usize..range.end as usize];
+        let Self { place, address, function, .. } = *self;
+        SymbolRow { place, name: text(&self.name), address, function, object: text(&self.object) }
+    }
+}
+
 /// Groups that take class CODE when they are merged into a code section, but hold no code.
 const DATA_GROUPS: [&str; 18] = [
     ".rdata", ".idata", ".edata", ".xdata", ".pdata", ".data", ".bss", ".textbss", ".crt", ".rsrc", ".tls", ".sxdata",
@@ -33,6 +76,20 @@ const DATA_GROUPS: [&str; 18] = [
 pub(super) fn word(text: &[u8]) -> (&[u8], &[u8]) {
     let (word, rest) = text.split_at(memchr::memchr2(b' ', b'\t', text).unwrap_or(text.len()));
     (word, rest.trim_ascii_start())
+}
+
+/// Splits off `length` bytes, if a word ends there. This is quicker than looking for the end.
+#[inline]
+fn word_of_length(text: &[u8], length: usize) -> Option<(&[u8], &[u8])> {
+    let (word, rest) = text.split_at_checked(length)?;
+    matches!(rest, [] | [b' ' | b'\t', ..]).then(|| (word, rest.trim_ascii_start()))
+}
+
+/// A leading address of 32 or 64 bits, and the rest of the row.
+#[inline]
+fn address_column(text: &[u8]) -> Option<(u64, &[u8])> {
+    let (digits, rest) = word_of_length(text, 8).or_else(|| word_of_length(text, 16))?;
+    Some((hex_digits(digits)?, rest))
 }
 
 /// What follows `heading`, in any letter case, at the start of the row.
@@ -46,9 +103,10 @@ pub(super) fn first_number(text: &[u8]) -> Option<u64> {
 }
 
 /// A leading `0001:00048b20`, and the rest of the row.
+#[inline]
 pub(super) fn place(row: &[u8]) -> Option<(SectionOffset, &[u8])> {
-    let (first, rest) = word(row);
-    if first.len() != 13 || first[4] != b':' {
+    let (first, rest) = word_of_length(row, 13)?;
+    if first[4] != b':' {
         return None;
     }
     Some((SectionOffset { section: hex_digits(&first[..4])? as u16, offset: hex_digits(&first[5..])? as u32 }, rest))
@@ -68,25 +126,6 @@ pub(super) fn group(place: SectionOffset, rest: &[u8]) -> Option<Group> {
     let section_name = name.split('$').next().unwrap_or_default().to_ascii_lowercase();
     let code = class.trim_ascii().eq_ignore_ascii_case(b"CODE") && !DATA_GROUPS.contains(&section_name.as_str());
     Some(Group { place, size, name, code, has_symbol: false })
-}
-
-/// `name 00449b20 f i object`. Both the name and the object can hold spaces.
-pub(super) fn symbol(place: SectionOffset, row: &[u8]) -> Option<SymbolRow<'_>> {
-    let mut rest = word(row).1;
-    while !rest.is_empty() {
-        let (column, mut object) = word(rest);
-        if let Some(address) = hex_digits(column).filter(|_| matches!(column.len(), 8 | 16)) {
-            let name = row[..row.len() - rest.len()].trim_ascii_end();
-            let mut function = false;
-            while let (mark @ (b"f" | b"i"), after) = word(object) {
-                function |= mark == b"f";
-                object = after;
-            }
-            return Some(SymbolRow { place, name, address, function, object });
-        }
-        rest = object;
-    }
-    None
 }
 
 /// The source in `object(source) segment .text`. Either path can hold brackets, as in

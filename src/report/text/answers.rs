@@ -280,6 +280,32 @@ pub(crate) fn answers(findings: &Findings) -> String {
     page.0
 }
 
+/// Tells a list of addresses piece by piece, as [`answers`] tells it whole.
+#[derive(Default)]
+pub(crate) struct TextList {
+    named_builds: Vec<Option<BuildName>>,
+}
+
+impl TextList {
+    pub fn more(&mut self, answers: &[Answer]) -> String {
+        let mut page = Page::default();
+        for this in answers {
+            let build_is_new = !self.named_builds.contains(&this.build);
+            if build_is_new {
+                self.named_builds.push(this.build.clone());
+            }
+            answer(&mut page, this, build_is_new);
+        }
+        page.0
+    }
+
+    /// `rest` is of any text after the list.
+    pub fn end(self, rest: &Findings) -> String {
+        let told = answers(rest);
+        if told.is_empty() { told } else { format!("\n{told}") }
+    }
+}
+
 fn site(page: &mut Page, site: &CrashSite) {
     let module = site.module.as_deref().unwrap_or("an unknown module");
     let function = site.function.as_deref().unwrap_or("not resolved");

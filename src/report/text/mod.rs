@@ -12,8 +12,8 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
+pub(crate) use answers::{TextList, annotated, answers, sites, symbols};
 pub(super) use answers::{and_more, build, exception};
-pub(crate) use answers::{annotated, answers, sites, symbols};
 pub(crate) use bases::bases;
 pub(crate) use diff::diff;
 pub(crate) use step::{step, summary};
