@@ -1,30 +1,21 @@
-//! Reading and replacing files.
-//!
-//! Readers see all of a written file or none of it: the bytes go to a temporary name, are
-//! flushed, and are then renamed. The temporary file sits in the destination folder because a
-//! rename is atomic only within a volume.
+//! Reading files within limits, from disk or from an open package, and naming them.
 
 pub(crate) mod packed;
+mod replace;
 
 use std::fs::{self, File};
-use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use encoding_rs::Encoding;
 use memmap2::{Mmap, MmapMut};
-use tempfile::{NamedTempFile, TempPath};
 
 use crate::model::error::{Cause, Error, ErrorKind, Result};
 use crate::model::{limits, package_path};
 use packed::Place;
-
-/// Starts the name of every file that is not yet complete. Walks pass over such files.
-const TEMPORARY: &str = ".postlink-tmp-";
-
-/// The temporary files that may exist now.
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+pub(crate) use replace::{Replacement, abandon_and_exit, is_temporary, remove_abandoned, replace, replace_unchanged};
 
 /// Why a file could not be read or written.
 #[derive(Debug, thiserror::Error)]
@@ -187,6 +178,12 @@ pub(crate) struct Stamp {
     modified: Option<std::time::SystemTime>,
 }
 
+impl From<fs::Metadata> for Stamp {
+    fn from(metadata: fs::Metadata) -> Self {
+        Self { size: metadata.len(), modified: metadata.modified().ok() }
+    }
+}
+
 impl Stamp {
     pub fn of(path: &Path) -> Result<Self> {
         match Place::of(path).and_then(|place| place.bytes()) {
@@ -197,8 +194,7 @@ impl Stamp {
     }
 
     fn of_file_on_disk(path: &Path) -> Result<Self> {
-        let metadata = fs::metadata(path).map_err(|error| unreadable(path, &error))?;
-        Ok(Self { size: metadata.len(), modified: metadata.modified().ok() })
+        fs::metadata(path).map(Self::from).map_err(|error| unreadable(path, &error))
     }
 
     pub fn still_holds(&self, path: &Path) -> Result<()> {
@@ -244,91 +240,6 @@ pub(crate) fn make_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Creates or replaces a file in one step. A replaced file keeps its permissions.
-pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let file = write_beside(path, bytes)?;
-    rename_over(file, path, || Ok(()))
-}
-
-/// As [`replace`], but fails if the file is no longer as `old` saw it. Returns the new file's stamp.
-///
-/// The last look comes after the flush, which can take seconds, and right before the rename.
-pub(crate) fn replace_unchanged(path: &Path, old: &Stamp, bytes: &[u8]) -> io::Result<Stamp> {
-    let file = write_beside(path, bytes)?;
-    let new = Stamp::of(&file).map_err(io::Error::other)?;
-    rename_over(file, path, || old.still_holds(path).map_err(io::Error::other))?;
-    Ok(new)
-}
-
-/// As [`replace`], for contents that are streamed.
-pub(crate) struct Replacement(NamedTempFile);
-
-impl Replacement {
-    pub fn beside(path: &Path) -> io::Result<Self> {
-        make_folder(folder_of(path))?;
-        Ok(Self(create_temporary(folder_of(path))?))
-    }
-
-    pub fn fill_from(&mut self, contents: &mut dyn Read) -> io::Result<()> {
-        // An empty file has nothing to flush.
-        if io::copy(contents, &mut self.0)? > 0 { self.0.as_file().sync_all() } else { Ok(()) }
-    }
-
-    /// For a file that is checked before each use, so that a power cut may spoil it.
-    #[cfg(feature = "network")]
-    pub fn fill_without_flushing(&mut self, contents: &mut dyn Read) -> io::Result<()> {
-        io::copy(contents, &mut self.0).map(drop)
-    }
-
-    pub fn put_in_place(self, path: &Path) -> io::Result<()> {
-        rename_over(self.0.into_temp_path(), path, || Ok(()))
-    }
-}
-
-/// A temporary file in the folder of `path`, flushed and closed.
-fn write_beside(path: &Path, bytes: &[u8]) -> io::Result<TempPath> {
-    let folder = folder_of(path);
-    make_folder(folder)?;
-    let mut file = create_temporary(folder)?;
-    file.write_all(bytes)?;
-    if let Ok(old) = fs::metadata(path) {
-        copy_permissions(&old, file.as_file())?;
-    }
-    file.as_file().sync_all()?;
-    Ok(file.into_temp_path())
-}
-
-/// `may_rename` is asked before each attempt.
-fn rename_over(mut temporary: TempPath, path: &Path, may_rename: impl Fn() -> io::Result<()>) -> io::Result<()> {
-    retry_while_busy(|| may_rename().and_then(|()| fs::rename(&temporary, path)))?;
-    unfinished().retain(|path| *path != *temporary);
-    temporary.disable_cleanup(true);
-    Ok(())
-}
-
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The file is removed when it is dropped, or by [`abandon_and_exit`].
-fn create_temporary(folder: &Path) -> io::Result<NamedTempFile> {
-    // The lock is taken first, so that the process cannot end with the file made and not yet listed.
-    let mut unfinished = unfinished();
-    let file = tempfile::Builder::new().prefix(TEMPORARY).make_in(folder, |name| File::create_new(name))?;
-    unfinished.push(file.path().to_owned());
-    Ok(file)
-}
-
-fn copy_permissions(old: &fs::Metadata, new: &File) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root may give a file away; for anyone else the new file stays their own.
-        fchown(new, Some(old.uid()), Some(old.gid())).ok();
-    }
-    new.set_permissions(old.permissions())
-}
-
 /// Whether Windows refused because another program has the file open.
 pub(crate) fn is_busy(error: &io::Error) -> bool {
     const ERROR_SHARING_VIOLATION: i32 = 32;
@@ -350,16 +261,6 @@ pub(crate) fn retry_while_busy<T>(mut attempt: impl FnMut() -> io::Result<T>) ->
         }
     }
     attempt()
-}
-
-/// Removes the files that are being written, and ends the process before any other is begun.
-pub(crate) fn abandon_and_exit(code: i32) -> ! {
-    let unfinished = unfinished();
-    for path in unfinished.iter() {
-        // One that stays does no harm, since walks pass over it.
-        fs::remove_file(path).ok();
-    }
-    std::process::exit(code)
 }
 
 /// Whether a name is one ordinary file name on every system: no path, no device, and no
@@ -393,10 +294,6 @@ pub(crate) fn hash_into(path: &Path, mut update: impl FnMut(&[u8])) -> Result<()
             length => update(&buffer[..length]),
         }
     }
-}
-
-pub(crate) fn is_temporary(name: &std::ffi::OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(TEMPORARY.as_bytes())
 }
 
 /// The folder that holds `path`; `.` for a bare name.
@@ -460,20 +357,6 @@ pub(crate) fn has_any_extension(path: &Path, extensions: &[&str]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_file_that_changed_is_not_replaced() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("a.dll");
-        fs::write(&path, "first link").unwrap();
-        let first = Stamp::of(&path).unwrap();
-        let rebased = replace_unchanged(&path, &first, b"rebased").unwrap();
-        assert_eq!(rebased, Stamp::of(&path).unwrap());
-        fs::write(&path, "the second link").unwrap();
-        assert!(replace_unchanged(&path, &rebased, b"rebased again").is_err());
-        assert_eq!(fs::read(&path).unwrap(), b"the second link");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
-    }
 
     #[test]
     fn a_plain_name_is_a_file_on_every_system() {

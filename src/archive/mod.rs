@@ -43,19 +43,24 @@ pub(crate) struct ArchiveOptions<'a> {
 
 /// A failure with one module does not stop the others. `tick` is called as each is done.
 pub(crate) fn archive(
-    modules: &[Module],
+    modules: &mut [Module],
     store: &Store,
     options: ArchiveOptions<'_>,
     tick: impl Fn() + Sync,
 ) -> Outcome {
     let symstore = options.symstore.map(Symstore::new);
-    let archive_one = |module: &Module| {
-        let outcome = archive_module(module, store, symstore.as_ref(), options);
+    let archive_one = |module: &mut Module| {
+        module.follow_rebase();
+        let mut outcome = archive_module(module, store, symstore.as_ref(), options);
+        // Each parallel run that rebases replaces the binary at most once.
+        while !outcome.errors.is_empty() && module.follow_rebase() {
+            outcome = archive_module(module, store, symstore.as_ref(), options);
+        }
         tick();
         outcome
     };
     let mut total = Outcome::default();
-    for outcome in modules.par_iter().map(archive_one).collect::<Vec<_>>() {
+    for outcome in modules.par_iter_mut().map(archive_one).collect::<Vec<_>>() {
         total.append(outcome);
     }
     total

@@ -42,7 +42,7 @@ pub(crate) enum BasesError {
     NoRoom { name: String, size: u64, machine: Machine },
     SlotsOverlap { lines: [usize; 2], keys: [String; 2] },
     BaseFileReadOnly,
-    CannotLockBaseFile(io::Error),
+    CannotLockBaseFile { error: io::Error, was_there: bool },
     CannotWriteBaseFile(io::Error),
     OneBaseForMany { modules: usize },
     BaseNotAligned(Va),
@@ -53,7 +53,7 @@ impl Cause for BasesError {
     fn kind(&self) -> ErrorKind {
         match self {
             Self::BaseFileReadOnly
-            | Self::CannotLockBaseFile(_)
+            | Self::CannotLockBaseFile { .. }
             | Self::CannotWriteBaseFile(_)
             | Self::CannotWriteDll { .. } => ErrorKind::Unwritable,
             _ => ErrorKind::Invalid,
@@ -103,8 +103,14 @@ fn draft(module_count: usize, images: &[Image], path: &Path, scheme: &Scheme, mo
 }
 
 /// Gives every DLL a slot. In `Mode::Write` the base file is saved before this returns, so a DLL
-/// is never at a base that the file does not know of.
-pub(crate) fn plan(modules: &[Module], path: &Path, scheme: &Scheme, mode: Mode) -> Result<Plan> {
+/// is never at a base that the file does not know of. `on_long_wait` gets the lock file, if another holds it.
+pub(crate) fn plan(
+    modules: &[Module],
+    path: &Path,
+    scheme: &Scheme,
+    mode: Mode,
+    on_long_wait: impl FnOnce(&Path),
+) -> Result<Plan> {
     let images = image::images(modules, path);
     let plan = draft(modules.len(), &images, path, scheme, mode)?;
     if mode != Mode::Write || !plan.changed {
@@ -114,7 +120,10 @@ pub(crate) fn plan(modules: &[Module], path: &Path, scheme: &Scheme, mode: Mode)
     if std::fs::metadata(&real_path).is_ok_and(|metadata| metadata.permissions().readonly()) {
         return Err(Error::in_file(path, BasesError::BaseFileReadOnly));
     }
-    let _lock = lock::Lock::take(&real_path).map_err(BasesError::CannotLockBaseFile).in_file(path)?;
+    let lock_file = real_path.with_added_extension("lock");
+    let _lock = lock::Lock::take(&lock_file, || on_long_wait(&lock_file))
+        .map_err(|error| BasesError::CannotLockBaseFile { error, was_there: lock_file.exists() })
+        .in_file(&lock_file)?;
     // Another process may have taken slots while we waited for the lock.
     let plan = draft(modules.len(), &images, path, scheme, mode)?;
     files::replace(&real_path, &plan.file.to_bytes()).map_err(BasesError::CannotWriteBaseFile).in_file(path)?;

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::{BasesError, NoSlot, Placement};
@@ -210,16 +210,31 @@ fn carry_out(module: &mut Module, decision: Decision, dry_run: bool) -> Result<O
         Decision::AlreadyInPlace => (Action::Unchanged, old_base, None),
         Decision::Leave(NotMoved::DebugBuild) => (Action::Unchanged, old_base, Some(NotMoved::DebugBuild)),
         Decision::Leave(why) => (Action::Refused, None, Some(why)),
-        Decision::MoveTo(base) => match move_to(module, base, dry_run)? {
-            None => (Action::Rebased, Some(base), None),
-            Some(why) => (Action::Refused, None, Some(why)),
+        Decision::MoveTo(base) => match move_to(module, base, dry_run) {
+            Ok(None) => (Action::Rebased, Some(base), None),
+            Ok(Some(why)) => (Action::Refused, None, Some(why)),
+            // A parallel run has moved it meanwhile.
+            Err(_) if module.follow_rebase() && module.base() == Some(base) => (Action::Unchanged, Some(base), None),
+            Err(error) => return Err(error),
         },
     };
     Ok(Some(Rebased { file: module.path.display().to_string(), action, old_base, new_base, reason }))
 }
 
+/// A rebase that was killed can leave half a copy beside a DLL, where it would ship.
+fn remove_leftovers(modules: &[Module]) {
+    let dlls = modules.iter().filter(|module| own_dll(module).is_ok());
+    let folders: FxHashSet<PathBuf> = dlls.map(|dll| files::folder_of(&files::real_path(&dll.path)).into()).collect();
+    for folder in folders {
+        files::remove_abandoned(&folder);
+    }
+}
+
 /// `placements` has one for each module. A failure with one DLL does not stop the others.
 pub(crate) fn rebase(modules: &mut [Module], placements: &[Placement], options: RebaseOptions) -> RebaseOutcome {
+    if !options.dry_run {
+        remove_leftovers(modules);
+    }
     let importers = bound_importers(modules);
     let results: Vec<Result<Option<Rebased>>> = modules
         .par_iter_mut()

@@ -55,6 +55,8 @@ impl Cause for ModuleError {
 pub(crate) enum PassedOver {
     /// A symbolic link that leads nowhere, or into a loop.
     BrokenLink(PathBuf),
+    /// A temporary file of postlink's, which must not ship.
+    Unfinished(PathBuf),
     /// A Git LFS pointer that is named like a library or a symbol file, and that no binary asked for.
     GitLfsPointer(PathBuf),
     /// Files that start like a Windows binary and are in another format, such as DOS programs.

@@ -204,6 +204,22 @@ impl Module {
         self.pdb_file().map(|file| &file.facts)
     }
 
+    /// Reads the binary again if another program has replaced it by one of the same link, as a parallel
+    /// rebase does. Returns whether it did.
+    pub fn follow_rebase(&mut self) -> bool {
+        let Some(Image::Pe(old)) = &mut self.image else { return false };
+        if old.stamp.still_holds(&old.path).is_ok() {
+            return false;
+        }
+        match super::read::pe(&old.path, true) {
+            Ok(Some(new)) if new.stamp.size == old.stamp.size && is_same_link(&old.facts, &new.facts) => {
+                *old = new;
+                true
+            }
+            _ => false,
+        }
+    }
+
     /// Takes note of a rebase, which has changed the file and its base and nothing else.
     pub fn moved_to(&mut self, base: Va, stamp: Stamp) {
         if let Some(Image::Pe(pe)) = &mut self.image {
@@ -211,4 +227,10 @@ impl Module {
             pe.stamp = stamp;
         }
     }
+}
+
+/// Whether the symbol files that were proven to be one binary's are the other's too.
+fn is_same_link(old: &PeFacts, new: &PeFacts) -> bool {
+    let link = |pe: &PeFacts| (pe.machine, pe.timestamp, pe.entry, pe.code_view.as_ref().map(|view| view.id.clone()));
+    link(old) == link(new) && old.sections == new.sections
 }

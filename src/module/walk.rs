@@ -147,6 +147,9 @@ impl Walk {
         let mut paths = Vec::new();
         for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || self.takes(entry)) {
             match entry {
+                Ok(entry) if files::is_temporary(entry.file_name()) => {
+                    found.notes.push(PassedOver::Unfinished(path_of(&entry)));
+                }
                 Ok(entry) if entry.file_type().is_file() => paths.push(path_of(&entry)),
                 Ok(_) => {}
                 Err(error) => {
@@ -163,9 +166,6 @@ impl Walk {
 
     fn takes(&mut self, entry: &DirEntry) -> bool {
         let name = entry.file_name();
-        if files::is_temporary(name) {
-            return false;
-        }
         if !entry.file_type().is_dir() {
             return true;
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use encoding_rs::Encoding;
 
 use super::{AddressSpace, Audit, Event, NoModule, Notice, Options, Outcome, Pipeline};
-use crate::bases::{self, Mode, OtherModules, Placement, RebaseOptions};
+use crate::bases::{self, Mode, OtherModules, Placement, Plan, RebaseOptions};
 use crate::check::{self, Baseline, LinkSources, Policy, Rule, Severity};
 use crate::model::error::{Error, Result};
 use crate::module::{self, Depth, Found, Module, Search};
@@ -110,7 +110,7 @@ impl<'a> Job<'a> {
     pub fn draw(&self, modules: &[Module], mode: Mode) -> Result<AddressSpace> {
         let scheme = self.settings.scheme()?;
         let overlaps = check::overlapping(modules, &self.settings.policy()?);
-        let plan = bases::plan(modules, &self.base_file, &scheme, mode)?;
+        let plan = self.plan(modules, mode)?;
         let areas = bases::picture(modules, &plan, &scheme, &overlaps);
         Ok(AddressSpace { areas, base_file: self.base_file.clone(), plan_changed: plan.changed, is_rebased: false })
     }
@@ -133,7 +133,12 @@ impl<'a> Job<'a> {
         } else {
             Mode::Write
         };
-        Ok(bases::plan(modules, &self.base_file, &self.settings.scheme()?, mode)?.placements)
+        Ok(self.plan(modules, mode)?.placements)
+    }
+
+    fn plan(&self, modules: &[Module], mode: Mode) -> Result<Plan> {
+        let on_long_wait = |lock_file: &Path| (self.tell)(Event::Note(&Notice::WaitingForLock(lock_file)));
+        bases::plan(modules, &self.base_file, &self.settings.scheme()?, mode, on_long_wait)
     }
 
     /// An error means that there is no plan, so that nothing was moved.
@@ -167,7 +172,7 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    pub fn archive(&mut self, modules: &[Module]) {
+    pub fn archive(&mut self, modules: &mut [Module]) {
         let recorder = match Recorder::new(self.settings.stated_provenance()) {
             Ok(recorder) => recorder,
             // A misspelt repository must not cost a release its symbols.

@@ -99,7 +99,7 @@ impl<'a> Pipeline<'a> {
             job.fail(error);
         }
         if !self.options.dry_run {
-            job.archive(&found.modules);
+            job.archive(&mut found.modules);
         }
         job.check(&found, &policy);
         // A build hook runs this on each module, also on one that is someone else's.
@@ -138,8 +138,8 @@ impl<'a> Pipeline<'a> {
     pub fn archive(&self, paths: &[impl AsRef<Path>]) -> Result<Outcome> {
         let mut job = Job::new(self)?;
         job.check_destinations()?;
-        let found = job.find_to_archive(paths)?;
-        job.archive(&found.modules);
+        let mut found = job.find_to_archive(paths)?;
+        job.archive(&mut found.modules);
         Ok(job.outcome)
     }
 

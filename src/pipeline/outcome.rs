@@ -148,6 +148,7 @@ pub(crate) enum Notice<'a> {
     NoBaseFile(&'a Path),
     ReleaseInDefaultStore { label: &'a str, store: &'a Path },
     NewStore(&'a Path),
+    WaitingForLock(&'a Path),
     NothingJudged { modules: usize, third_party: usize, fails: bool },
 }
 

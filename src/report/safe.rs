@@ -1,6 +1,10 @@
 //! Keeps names from files and users from acting on a terminal or a build log.
 
 use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// How far past a word its colon is sought. This keeps the work on a long line linear.
 const LOOK_AHEAD: usize = 4096;
@@ -23,26 +27,31 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 /// A line that neither MSBuild nor GitHub Actions nor Azure Pipelines reads as a message or command.
 pub(crate) fn escape_for_ci(line: &str) -> String {
     let line = printable(line).replace("##[", "## [").replace("##vso[", "## vso[");
-    let line = quote_severities(&line);
+    let line = respell_severities(&line, |word| format!("'{word}'"));
     if line.trim_start().starts_with("::") { line.replacen("::", ".::", 1) } else { line }
 }
 
-/// Puts quotes around each `error` and `warning` that MSBuild would take for a diagnostic's severity.
-fn quote_severities(line: &str) -> String {
+/// Where a line has an `error` or `warning` that MSBuild would take for a diagnostic's severity.
+fn severities(line: &str) -> Vec<Range<usize>> {
     let lower = line.to_ascii_lowercase();
-    let mut words: Vec<_> = lower.match_indices("error").chain(lower.match_indices("warning")).collect();
-    words.sort_unstable();
-    let mut quoted = String::with_capacity(line.len());
+    let words = lower.match_indices("error").chain(lower.match_indices("warning"));
+    let mut words: Vec<Range<usize>> = words.map(|(start, word)| start..start + word.len()).collect();
+    words.retain(|word| {
+        let after = &line[word.end..line.floor_char_boundary(word.end + LOOK_AHEAD)];
+        can_precede_a_severity(&line[..word.start]) && can_follow_a_severity(after)
+    });
+    words.sort_unstable_by_key(|word| word.start);
+    words
+}
+
+fn respell_severities(line: &str, respell: impl Fn(&str) -> String) -> String {
+    let mut respelt = String::with_capacity(line.len());
     let mut copied = 0;
-    for (start, word) in words {
-        let end = start + word.len();
-        let after = &line[end..line.floor_char_boundary(end + LOOK_AHEAD)];
-        if can_precede_a_severity(&line[..start]) && can_follow_a_severity(after) {
-            quoted.extend([&line[copied..start], "'", &line[start..end], "'"]);
-            copied = end;
-        }
+    for word in severities(line) {
+        respelt.extend([&line[copied..word.start], &respell(&line[word.clone()])]);
+        copied = word.end;
     }
-    quoted + &line[copied..]
+    respelt + &line[copied..]
 }
 
 fn can_precede_a_severity(before: &str) -> bool {
@@ -61,18 +70,32 @@ fn can_follow_a_severity(after: &str) -> bool {
     after.trim_start().starts_with(':') || (after.starts_with(' ') && after_code.trim_start().starts_with(':'))
 }
 
-/// JSON escapes only the controls of ASCII by itself.
+/// A quick test that spares nearly all text the closer look.
+fn may_act_on_ci(text: &str) -> bool {
+    static SIGNS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(?i-u)##|error|warning").expect("this pattern is valid"));
+    SIGNS.is_match(text)
+}
+
+fn json_escape(c: char) -> String {
+    format!("\\u{:04x}", u32::from(c))
+}
+
+/// The same JSON, with escapes for what would act on a terminal or a build log. All that is inside strings.
 pub(super) fn json(text: String) -> String {
-    let needs_escape = |c| is_active(c) && c != '\n';
-    if !text.contains(needs_escape) {
-        return text;
-    }
     let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        if needs_escape(c) {
-            escaped += &format!("\\u{:04x}", u32::from(c));
-        } else {
-            escaped.push(c);
+    for line in text.split_inclusive('\n') {
+        let mut line = Cow::Borrowed(line);
+        if may_act_on_ci(&line) {
+            let defused = line.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[");
+            line = respell_severities(&defused, |word| json_escape(word.as_bytes()[0].into()) + &word[1..]).into();
+        }
+        for c in line.chars() {
+            if is_active(c) && c != '\n' {
+                escaped += &json_escape(c);
+            } else {
+                escaped.push(c);
+            }
         }
     }
     escaped
@@ -81,6 +104,15 @@ pub(super) fn json(text: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn json_keeps_its_value_and_forges_nothing() {
+        let value = serde_json::json!({"a": "x : error PL1: y ###vso[z] ##[w] WARNING: \u{202e}", "severity": "error"});
+        let text = crate::report::json(&value);
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&text).unwrap(), value);
+        assert!(text.lines().all(|line| escape_for_ci(line) == line), "{text}");
+        assert!(text.contains(r#""severity": "error""#));
+    }
 
     #[test]
     fn forged_lines_are_defused_and_ordinary_names_kept() {

@@ -1,8 +1,9 @@
 //! Moving DLLs, and refusing to.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 
-use crate::common::{POSTLINK, Sandbox, in_repository, pe};
+use crate::common::{POSTLINK, Ran, Sandbox, in_repository, pe};
 
 #[test]
 fn a_second_run_touches_nothing_and_the_way_back_restores_every_byte() {
@@ -93,6 +94,54 @@ fn a_kill_at_any_moment_leaves_each_dll_wholly_old_or_wholly_new() {
         assert!(names.iter().zip(&new).all(|(name, new)| [&old, new].contains(&&demo.read(name))));
     }
     assert_eq!(demo.json("rebase out").exits(0).list("rebased").len(), names.len());
+    assert_eq!(demo.files("out").len(), names.len());
+}
+
+#[test]
+fn what_a_killed_rebase_left_is_named_and_then_removed() {
+    let demo = Sandbox::demo();
+    demo.write("bin/.postlink-tmp-a1B2c3", "MZ and no more");
+    demo.run("check bin").says(".postlink-tmp-a1B2c3: passed over").says("delete it before you ship");
+    demo.run("rebase --dry-run bin").exits(0);
+    assert!(demo.path("bin/.postlink-tmp-a1B2c3").exists());
+    demo.run("rebase bin/codec.dll").exits(0);
+    assert!(!demo.path("bin/.postlink-tmp-a1B2c3").exists());
+}
+
+#[test]
+fn a_long_wait_for_the_lock_is_told() {
+    let demo = Sandbox::demo();
+    let lock = fs::File::create(demo.path("bases.txt.lock")).unwrap();
+    lock.lock().unwrap();
+    let mut child = demo.command(POSTLINK, "rebase bin").spawn().unwrap();
+    let mut said = String::new();
+    BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut said).unwrap();
+    assert!(said.contains("waiting for another postlink") && said.contains("bases.txt.lock"), "{said}");
+    drop(lock);
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_lock_file_that_cannot_be_opened_is_named() {
+    let demo = Sandbox::demo();
+    demo.write("blocked", "");
+    demo.run("rebase --base-file blocked/bases.txt bin").exits(2).says("bases.txt.lock: cannot lock");
+}
+
+#[test]
+fn parallel_runs_over_one_folder_all_succeed() {
+    let alone = Sandbox::demo();
+    alone.run("rebase bin").exits(0);
+    for _ in 0..4 {
+        let demo = Sandbox::demo();
+        let commands = ["run --rebase bin", "archive bin", "rebase bin"].repeat(2);
+        let children: Vec<_> = commands.iter().map(|line| demo.command(POSTLINK, line).spawn().unwrap()).collect();
+        for (line, child) in commands.iter().zip(children) {
+            Ran::from((*line).to_owned(), child.wait_with_output().unwrap()).exits(0);
+        }
+        assert!(demo.files("bin").into_values().eq(alone.files("bin").into_values()));
+        assert_eq!(demo.json("store list").list("builds").len(), 4);
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::model::identity::Machine;
 use crate::module::Module;
 
 /// An EXE or DLL that a process loads at its preferred base, if it can.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Image {
     pub machine: Machine,
     pub is_64_bit: bool,

@@ -1,10 +1,14 @@
 //! Which modules want the same addresses in one process.
 //!
-//! The images are sorted by base, and each is compared with those that start before it ends.
+//! Linkers give every DLL the same base, so images that are alike in all that matters form one set.
+//! The sets are sorted by base, and each is compared with those that start before it ends.
 //! Overlapping modules are joined into clusters with a union-find.
+
+use rustc_hash::FxHashMap;
 
 use super::Image;
 use super::strays::strays;
+use crate::model::identity::Machine;
 use crate::module::{self, Module};
 use crate::patterns::Patterns;
 
@@ -79,9 +83,15 @@ pub(crate) struct Overlap {
 /// A module that takes part in the comparison.
 struct Candidate {
     index: usize,
-    image: Image,
     /// The index of the first module that is a copy of the same binary.
     original: usize,
+    traits: Traits,
+}
+
+/// All that decides what a module overlaps, and at what cost.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Traits {
+    image: Image,
     /// The groups of the settings that it is in. A module in none can load with any other.
     groups: Vec<usize>,
     is_third_party: bool,
@@ -89,7 +99,7 @@ struct Candidate {
     is_stray: bool,
 }
 
-impl Candidate {
+impl Traits {
     fn seen_from(&self, other: &Self) -> Others {
         if self.is_stray || other.is_stray {
             Others::StrayDebugBuild
@@ -104,8 +114,36 @@ impl Candidate {
         let share_a_process = self.groups.is_empty()
             || other.groups.is_empty()
             || self.groups.iter().any(|group| other.groups.contains(group));
-        share_a_process && self.original != other.original && !(self.image.is_exe && other.image.is_exe)
+        share_a_process && !(self.image.is_exe && other.image.is_exe)
     }
+
+    /// Machines do not mix, and debug builds are compared only with each other.
+    fn address_space(&self) -> (Machine, bool) {
+        (self.image.machine, self.image.is_debug_build)
+    }
+}
+
+/// Candidates with the same traits, as their places in the sorted list.
+struct Alike<'a> {
+    traits: &'a Traits,
+    places: Vec<usize>,
+    /// How many are copies of each original.
+    copies: FxHashMap<usize, usize>,
+}
+
+/// In the order of their first members.
+fn sets_of(candidates: &[Candidate]) -> Vec<Alike<'_>> {
+    let mut sets = Vec::new();
+    let mut numbers = FxHashMap::default();
+    for (place, Candidate { traits, original, .. }) in candidates.iter().enumerate() {
+        let number = *numbers.entry(traits).or_insert(sets.len());
+        if number == sets.len() {
+            sets.push(Alike { traits, places: Vec::new(), copies: FxHashMap::default() });
+        }
+        sets[number].places.push(place);
+        *sets[number].copies.entry(*original).or_default() += 1;
+    }
+    sets
 }
 
 pub(crate) struct Overlaps {
@@ -124,14 +162,8 @@ impl Overlaps {
             let is_stray = strays[index];
             if let Ok(image) = Image::of(module, debug_builds[index] && !is_stray) {
                 let groups = (0..groups.len()).filter(|&group| groups[group].matches(&module.path)).collect();
-                candidates.push(Candidate {
-                    index,
-                    image,
-                    original: originals[index],
-                    groups,
-                    is_third_party: module.third_party,
-                    is_stray,
-                });
+                let traits = Traits { image, groups, is_third_party: module.third_party, is_stray };
+                candidates.push(Candidate { index, original: originals[index], traits });
             }
         }
         Self::compare(candidates, modules.len())
@@ -139,38 +171,51 @@ impl Overlaps {
 
     fn compare(mut candidates: Vec<Candidate>, module_count: usize) -> Self {
         let mut overlaps = Self { by_module: vec![None; module_count], parents: (0..module_count).collect() };
-        // Machines do not mix, and debug builds are compared only with each other.
-        let address_space = |candidate: &Candidate| (candidate.image.machine, candidate.image.is_debug_build);
-        candidates.sort_by_key(|candidate| (address_space(candidate), candidate.image.base, candidate.index));
-        for (position, low) in candidates.iter().enumerate() {
-            for high in &candidates[position + 1..] {
-                if address_space(high) != address_space(low) || high.image.base >= low.image.end() {
+        candidates.sort_by_key(|one| (one.traits.address_space(), one.traits.image.base, one.index));
+        let sets = sets_of(&candidates);
+        for (number, low) in sets.iter().enumerate() {
+            for (distance, high) in sets[number..].iter().enumerate() {
+                let (low_traits, high_traits) = (low.traits, high.traits);
+                if high_traits.address_space() != low_traits.address_space()
+                    || high_traits.image.base >= low_traits.image.end()
+                {
                     break;
                 }
-                if low.can_load_with(high) {
-                    let cost = Cost::between(&low.image, &high.image);
-                    overlaps.record(low, high, cost);
-                    overlaps.record(high, low, cost);
-                    overlaps.join_clusters(low.index, high.index);
+                if low_traits.can_load_with(high_traits) {
+                    overlaps.record(low, high, &candidates);
+                    if distance > 0 {
+                        overlaps.record(high, low, &candidates);
+                    }
                 }
             }
+        }
+        // Until here these were places, so that the lowest bases come first.
+        for other in overlaps.by_module.iter_mut().flatten().flat_map(|overlap| &mut overlap.first_others) {
+            *other = candidates[*other].index;
         }
         overlaps
     }
 
-    fn record(&mut self, one: &Candidate, other: &Candidate, cost: Cost) {
-        let others = other.seen_from(one);
-        let overlap = self.by_module[one.index].get_or_insert_with(|| Overlap {
-            first_others: Vec::new(),
-            count: 0,
-            cost,
-            others,
-        });
-        overlap.count += 1;
-        overlap.cost = overlap.cost.max(cost);
-        overlap.others = overlap.others.max(others);
-        if overlap.count <= OTHERS_KEPT {
-            overlap.first_others.push(other.index);
+    /// Notes that each module of `set` overlaps all of `met` but its own copies.
+    fn record(&mut self, set: &Alike<'_>, met: &Alike<'_>, candidates: &[Candidate]) {
+        let (cost, others) = (Cost::between(&set.traits.image, &met.traits.image), met.traits.seen_from(set.traits));
+        for one in set.places.iter().map(|&place| &candidates[place]) {
+            let count = met.places.len() - met.copies.get(&one.original).unwrap_or(&0);
+            if count == 0 {
+                continue;
+            }
+            let mut places = met.places.iter().filter(|&&place| candidates[place].original != one.original).peekable();
+            if let Some(&&first) = places.peek() {
+                self.join_clusters(one.index, candidates[first].index);
+            }
+            let overlap =
+                self.by_module[one.index].get_or_insert(Overlap { first_others: Vec::new(), count: 0, cost, others });
+            overlap.count += count;
+            overlap.cost = overlap.cost.max(cost);
+            overlap.others = overlap.others.max(others);
+            overlap.first_others.extend(places.take(OTHERS_KEPT));
+            overlap.first_others.sort_unstable();
+            overlap.first_others.truncate(OTHERS_KEPT);
         }
     }
 
@@ -199,17 +244,54 @@ impl Overlaps {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::identity::Machine;
 
     fn candidate(index: usize, image: Image) -> Candidate {
-        Candidate { index, image, original: index, groups: Vec::new(), is_third_party: false, is_stray: false }
+        let traits = Traits { image, groups: Vec::new(), is_third_party: false, is_stray: false };
+        Candidate { index, original: index, traits }
+    }
+
+    fn in_groups(mut candidate: Candidate, groups: &[usize]) -> Candidate {
+        candidate.traits.groups = groups.to_vec();
+        candidate
+    }
+
+    #[test]
+    fn sets_give_what_comparing_every_pair_gives() {
+        for seed in 0..300 {
+            let make = || {
+                let mut random = fastrand::Rng::with_seed(seed);
+                let mut one = |index: usize| {
+                    let (is_exe, aslr) = (random.u8(..5) == 0, random.bool());
+                    let image = Image { is_exe, aslr, ..Image::dll_at(0x8000 * random.u64(1..7)) };
+                    let groups = [random.usize(..2)];
+                    in_groups(candidate(index, image), &groups[..random.usize(..2)])
+                };
+                let mut all: Vec<Candidate> = (0..2 + seed as usize % 30).map(&mut one).collect();
+                all.push(Candidate { index: all.len(), original: 0, traits: all[0].traits.clone() });
+                all
+            };
+            let mut all = make();
+            all.sort_by_key(|one| (one.traits.image.base, one.index));
+            let overlaps = Overlaps::compare(make(), all.len());
+            for one in &all {
+                let image = one.traits.image;
+                let mut met: Vec<&Candidate> = all.iter().filter(|other| other.original != one.original).collect();
+                met.retain(|other| other.traits.image.base < image.end() && image.base < other.traits.image.end());
+                met.retain(|other| other.traits.can_load_with(&one.traits));
+                let first: Vec<usize> = met.iter().take(OTHERS_KEPT).map(|other| other.index).collect();
+                let cost = met.iter().map(|other| Cost::between(&image, &other.traits.image)).max();
+                let found = overlaps.of(one.index).map(|found| (found.count, found.first_others.clone(), found.cost));
+                assert_eq!(found, cost.map(|cost| (met.len(), first, cost)), "seed {seed}");
+                assert!(met.iter().all(|other| overlaps.cluster(other.index) == overlaps.cluster(one.index)), "{seed}");
+            }
+        }
     }
 
     #[test]
     fn only_images_that_can_meet_overlap() {
         let dll = Image::dll_at(0x10000);
         let exe = Image { is_exe: true, ..dll };
-        let grouped = |index, groups: &[usize]| Candidate { groups: groups.to_vec(), ..candidate(index, dll) };
+        let grouped = |index, groups: &[usize]| in_groups(candidate(index, dll), groups);
         for (case, first, second, expected) in [
             ("by one byte", candidate(0, dll), candidate(1, Image::dll_at(0x1ffff)), true),
             ("end to end", candidate(0, dll), candidate(1, Image::dll_at(0x20000)), false),

@@ -10,7 +10,7 @@ use crate::formats::cursor::Cursor;
 use crate::model::identity::Machine;
 
 /// Why the headers of an image forbid a rebase.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Immovable {
     Exe,
     Driver,

@@ -5,6 +5,7 @@
 use super::{cell, code};
 use crate::diff::Comparison;
 use crate::report::outline::{Breakdown, Detail, Growth, List, Outline};
+use crate::report::safe::escape_for_ci;
 
 /// GitHub refuses a comment of more than 65,536 characters. This leaves room for a workflow's own lines.
 const MOST_BYTES: usize = 60_000;
@@ -27,7 +28,8 @@ fn document(outline: &Outline) -> String {
     paragraphs.extend(outline.leading.iter().map(list));
     paragraphs.extend(growth(&outline.growth));
     paragraphs.extend(outline.trailing.iter().map(list));
-    paragraphs.join("\n\n") + "\n"
+    // A workflow may print it before it posts it.
+    paragraphs.join("\n\n").lines().map(|line| escape_for_ci(line) + "\n").collect()
 }
 
 fn list(list: &List) -> String {

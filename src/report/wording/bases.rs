@@ -106,7 +106,14 @@ impl Display for BasesError {
             Self::BaseFileReadOnly => f.write_str(
                 "it is read-only and needs a change, so no DLL was moved; make it writable, or check it out",
             ),
-            Self::CannotLockBaseFile(error) => write!(f, "cannot lock it, so no DLL was moved: {error}"),
+            Self::CannotLockBaseFile { error, was_there } => {
+                let fix = if *was_there {
+                    "another user's postlink may have left it; unless one is running, delete it"
+                } else {
+                    "make the folder writable, or give --locked"
+                };
+                write!(f, "cannot lock the base file with this file, so no DLL was moved: {error}; {fix}")
+            }
             Self::CannotWriteBaseFile(error) => write!(f, "cannot write it, so no DLL was moved: {error}"),
             Self::OneBaseForMany { modules } => write!(
                 f,

@@ -47,6 +47,11 @@ impl Display for PassedOver {
             Self::BrokenLink(path) => {
                 write!(f, "{}: passed over, because this link leads nowhere or into a loop", path.display())
             }
+            Self::Unfinished(path) => write!(
+                f,
+                "{}: passed over, because postlink has not finished it; unless one is running, delete it before you ship",
+                path.display()
+            ),
             Self::GitLfsPointer(path) => {
                 write!(f, "{}: passed over, because it is a Git LFS pointer; run `git lfs pull`", path.display())
             }

@@ -26,6 +26,9 @@ impl Display for Notice<'_> {
                     f.write_str(": no rule that is on applies to these modules; check the paths and `third-party`")
                 }
             }
+            Self::WaitingForLock(path) => {
+                write!(f, "waiting for another postlink to finish with the base file; it holds {}", path.display())
+            }
             Self::NewStore(store) => write!(
                 f,
                 "the symbol store is {}; it must outlive the build folder, so back it up or name another with --store",
