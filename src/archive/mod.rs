@@ -9,9 +9,11 @@ mod prune;
 mod stripped;
 mod symstore;
 
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 pub(crate) use breakpad::BreakpadFile;
 pub(crate) use export::{ExportAs, Exported, NotExported, export};
@@ -21,6 +23,7 @@ pub(crate) use prune::{PruneWhat, PrunedFiles, prune};
 use symstore::Symstore;
 
 use crate::model::error::{Error, Result, shown_path};
+use crate::model::identity::Identity;
 use crate::module::Module;
 use crate::repository::Recorder;
 use crate::storage::Place;
@@ -63,7 +66,23 @@ pub(crate) fn archive(
     for outcome in modules.par_iter_mut().map(archive_one).collect::<Vec<_>>() {
         total.append(outcome);
     }
+    if let Some(label) = options.release.filter(|_| !total.added.is_empty()) {
+        total.notes = second_builds(&total.added, store, label);
+    }
     total
+}
+
+/// One note for each module of which the release now has several builds.
+fn second_builds(added: &[(PathBuf, Identity)], store: &Store, label: &str) -> Vec<ArchiveNote> {
+    let identities: Vec<&Identity> = added.iter().map(|(_, identity)| identity).collect();
+    let mut noted = FxHashSet::default();
+    let mut notes = Vec::new();
+    for ((path, identity), has_rival) in added.iter().zip(store.have_rivals_in_release(label, &identities)) {
+        if has_rival && noted.insert((&identity.name, identity.machine)) {
+            notes.push(ArchiveNote::SecondBuildInRelease { module: path.clone(), label: label.to_owned() });
+        }
+    }
+    notes
 }
 
 fn archive_module(module: &Module, store: &Store, symstore: Option<&Symstore>, options: ArchiveOptions<'_>) -> Outcome {
@@ -174,11 +193,8 @@ fn add_to_store(module: &Module, store: &Store, options: ArchiveOptions<'_>, out
         let (module, first) = (module.path.clone(), first.clone());
         outcome.warnings.push(ArchiveWarning::DwarfFilesMissing { module, first, more: rest.len() });
     }
-    if let Some(label) = release
-        && stored.is_new
-        && store.release_has_other_build(label, &database.meta.identity)
-    {
-        outcome.notes.push(ArchiveNote::SecondBuildInRelease { module: module.path.clone(), label: label.to_owned() });
+    if stored.is_new {
+        outcome.added.push((module.path.clone(), database.meta.identity.clone()));
     }
     outcome.archived.push(Archived {
         file: module.path.display().to_string(),

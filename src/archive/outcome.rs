@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::model::error::{Cause, Error, ErrorKind};
+use crate::model::identity::Identity;
 use crate::module::MismatchedFile;
 use crate::symdb::Source;
 
@@ -101,6 +102,8 @@ impl Cause for ArchiveError {
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub archived: Vec<Archived>,
+    /// The builds that were new to the store or to the release, with their modules' paths.
+    pub(super) added: Vec<(PathBuf, Identity)>,
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<ArchiveWarning>,
     pub notes: Vec<ArchiveNote>,
@@ -110,6 +113,7 @@ pub(crate) struct Outcome {
 impl Outcome {
     pub(super) fn append(&mut self, other: Self) {
         self.archived.extend(other.archived);
+        self.added.extend(other.added);
         self.skipped.extend(other.skipped);
         self.warnings.extend(other.warnings);
         self.notes.extend(other.notes);

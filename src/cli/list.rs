@@ -12,7 +12,7 @@ use crate::report::{self, tsv::TsvBatch};
 use crate::resolve::{self, Answer, Findings, Input, Request};
 
 /// An `Answer` is a hundred times the size of its address, so fewer of them are held at a time.
-const ANSWERS_AT_A_TIME: usize = 256;
+pub(super) const ANSWERS_AT_A_TIME: usize = 256;
 
 enum Printer {
     Text(TextList),
@@ -33,7 +33,10 @@ impl Printer {
     fn end(self, rest: &Findings, console: &Console) {
         match self {
             Self::Text(list) => console.print(&list.end(rest)),
-            Self::Json(list) => console.raw(list.end(rest).as_bytes()),
+            Self::Json(mut list) => {
+                console.raw(list.more(&rest.answers).as_bytes());
+                console.raw(list.end(&rest.unread, None, Default::default()).as_bytes());
+            }
             Self::Tsv => console.raw(report::tsv::answers(&rest.answers).as_bytes()),
         }
     }

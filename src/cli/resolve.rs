@@ -16,6 +16,7 @@ use crate::formats::proc_maps;
 use crate::model::address::Va;
 use crate::model::error::{Error, InFile, Result};
 use crate::model::identity::Machine;
+use crate::report::answers_json::JsonList;
 use crate::report::tsv::TsvBatch;
 use crate::resolve::{self, AnswerStatus, Findings, FolderAnswers, Input, Request, ResolveError, ResolveOptions};
 use crate::{files, report};
@@ -93,7 +94,7 @@ impl Resolve {
         } else if uses_store && (!resolver.has_servers() || context.settings.store.is_some()) {
             context.store.must_exist()?;
         }
-        let request = resolver.request(self.options(options, context)?);
+        let request = resolver.request(self.options(options, format, context)?);
         match &self.symbol {
             Some(pattern) => by_name(pattern, &request, format, context)?,
             None => self.by_address(&request, format, context)?,
@@ -107,7 +108,7 @@ impl Resolve {
         Ok(())
     }
 
-    fn options(&self, of_symbols: ResolveOptions, context: &Context<'_>) -> Result<ResolveOptions> {
+    fn options(&self, of_symbols: ResolveOptions, format: Format, context: &Context<'_>) -> Result<ResolveOptions> {
         let maps = match &self.maps {
             Some(path) => proc_maps::read(&inputs::read_text(path, context)?).in_file(path)?,
             None => Vec::new(),
@@ -121,6 +122,7 @@ impl Resolve {
             timestamp: self.timestamp,
             load_base: self.load_base.map(|base| base.0),
             rva: self.rva,
+            listed_candidates: if format == Format::Json { usize::MAX } else { report::text::SHOWN_CANDIDATES },
             maps,
             all_threads: self.all_threads,
             describe_process: context.verbose,
@@ -248,7 +250,13 @@ fn answer_folder(folder: &Path, request: &Request, context: &Context<'_>) -> Fol
 fn print_answers(findings: &Findings, sites: Option<&[resolve::CrashSite]>, format: Format, context: &Context<'_>) {
     let console = context.console;
     match (format, sites) {
-        (Format::Json, _) => console.raw(report::answers_json::answers(findings, sites, Default::default()).as_bytes()),
+        (Format::Json, _) => {
+            let mut json = JsonList::default();
+            for answers in findings.answers.chunks(list::ANSWERS_AT_A_TIME) {
+                console.raw(json.more(answers).as_bytes());
+            }
+            console.raw(json.end(&findings.unread, sites, Default::default()).as_bytes());
+        }
         (Format::Tsv, _) => console.raw(report::tsv::answers(&findings.answers).as_bytes()),
         (_, Some(sites)) if context.verbose => {
             console.print(&format!("{}\n{}", report::text::answers(findings), report::text::sites(sites)));

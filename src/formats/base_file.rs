@@ -7,14 +7,19 @@ use std::io::Read;
 use crate::model::address::Va;
 use crate::model::error::{Cause, ErrorKind, Result};
 use crate::model::identity::Machine;
+use crate::model::limits;
 
 /// Windows loads images only at multiples of this.
 const ALLOCATION_GRANULARITY: u64 = 0x10000;
 /// Where the addresses of a 64-bit process end.
 const ADDRESS_SPACE: u64 = 1 << 47;
+/// How many brackets with a machine type a comment is tried at. Each try reads the rest of the line.
+const MOST_READINGS: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
 enum BaseFileError {
+    #[error("it has more than the limit of {} lines; is it a base file?", limits::BASE_FILE_LINES)]
+    TooManyLines,
     #[error("{0}")]
     Undecodable(std::io::Error),
     #[error("line {line}: {cause}")]
@@ -37,7 +42,7 @@ enum LineError {
 
 impl Cause for BaseFileError {
     fn kind(&self) -> ErrorKind {
-        ErrorKind::Invalid
+        if matches!(self, Self::TooManyLines) { ErrorKind::TooLarge } else { ErrorKind::Invalid }
     }
 }
 
@@ -119,8 +124,20 @@ struct OwnerComment<'a> {
 /// A name can hold brackets too, as in `codec (x86).dll`. Each is tried, and the first that
 /// follows a whole file name wins.
 fn owner_comment(comment: &str) -> Option<OwnerComment<'_>> {
-    let readings = || comment.match_indices(" (").filter_map(|(name_end, _)| owner_comment_at(comment, name_end));
+    let brackets = || comment.match_indices(" (").map(|(name_end, _)| name_end);
+    let with_machine = || brackets().filter_map(|name_end| Some((name_end, machine_after(&comment[name_end..])?)));
+    let readings = || {
+        with_machine()
+            .take(MOST_READINGS)
+            .filter_map(|(name_end, machine)| owner_comment_at(comment, name_end, machine))
+    };
     readings().find(|reading| has_extension(&reading.owner.name)).or_else(|| readings().next())
+}
+
+/// The machine type in a text that starts like ` (x86)` or ` (x64, `.
+fn machine_after(bracket: &str) -> Option<Machine> {
+    let word = &bracket[" (".len()..];
+    Machine::named(word[..word.find([',', '(', ')'])?].trim())
 }
 
 fn has_extension(name: &str) -> bool {
@@ -129,9 +146,8 @@ fn has_extension(name: &str) -> bool {
 }
 
 /// The comment, read with ` (` at `name_end` as the start of its details.
-fn owner_comment_at(comment: &str, name_end: usize) -> Option<OwnerComment<'_>> {
+fn owner_comment_at(comment: &str, name_end: usize, machine: Machine) -> Option<OwnerComment<'_>> {
     let after_bracket = &comment[name_end + " (".len()..];
-    let machine = Machine::named(after_bracket.split([',', ')']).next()?.trim())?;
     let (details, remark) = split_at_closing_bracket(after_bracket)?;
     let (details, folder) = details.split_once(", in ").unwrap_or((details, ""));
     let debug = details.split(',').nth(1).is_some_and(|word| word.trim().eq_ignore_ascii_case("debug"));
@@ -189,6 +205,9 @@ impl BaseFile {
         let mut file = Self { crlf: text.contains(&b'\r'), ..Self::default() };
         let mut keys = rustc_hash::FxHashMap::default();
         let separator = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+        if memchr::memchr_iter(separator, &text).count() > limits::BASE_FILE_LINES {
+            return Err(BaseFileError::TooManyLines.into());
+        }
         for (line, number) in text.split_inclusive(|&byte| byte == separator).zip(1..) {
             let line = line.strip_suffix(&[separator]).unwrap_or(line);
             let line = line.strip_suffix(b"\r").unwrap_or(line);

@@ -10,6 +10,7 @@ pub(crate) const DEBUG_FILE_BYTES: u64 = 64 << 30;
 pub(crate) const TEXT_BYTES: u64 = 256 << 20;
 /// A base file.
 pub(crate) const BASE_FILE_BYTES: u64 = 16 << 20;
+pub(crate) const BASE_FILE_LINES: usize = 1_000_000;
 /// A package, and all that it unpacks to.
 pub(crate) const PACKAGE_BYTES: u64 = 16 << 30;
 /// The files and folders in a zip file.

@@ -19,16 +19,8 @@ pub(crate) struct Remarks {
 
 /// `sites` are there if a folder was resolved.
 pub(crate) fn answers(findings: &Findings, sites: Option<&[CrashSite]>, remarks: Remarks) -> String {
-    #[derive(Serialize)]
-    struct Document<'a> {
-        results: &'a [Answer],
-        unread: &'a [UnreadLine],
-        #[serde(skip_serializing_if = "Option::is_none")]
-        sites: Option<&'a [CrashSite]>,
-        #[serde(flatten)]
-        remarks: Remarks,
-    }
-    json(&Document { results: &findings.answers, unread: &findings.unread, sites, remarks })
+    let mut list = JsonList::default();
+    list.more(&findings.answers) + &list.end(&findings.unread, sites, remarks)
 }
 
 /// Spells the document of [`answers`] piece by piece.
@@ -52,13 +44,17 @@ impl JsonList {
         out
     }
 
-    pub fn end(mut self, rest: &Findings) -> String {
-        let last = self.more(&rest.answers);
-        if !self.has_begun {
-            return answers(rest, None, Remarks::default());
+    pub fn end(self, unread: &[UnreadLine], sites: Option<&[CrashSite]>, remarks: Remarks) -> String {
+        #[derive(Serialize)]
+        struct OtherFields<'a> {
+            unread: &'a [UnreadLine],
+            #[serde(skip_serializing_if = "Option::is_none")]
+            sites: Option<&'a [CrashSite]>,
+            #[serde(flatten)]
+            remarks: Remarks,
         }
-        let unread = json(&rest.unread).trim_end().replace('\n', "\n  ");
-        format!("{last}\n  ],\n  \"unread\": {unread}\n}}\n")
+        let other_fields = json(&OtherFields { unread, sites, remarks });
+        [if self.has_begun { "\n  " } else { LIST_START }, "],", other_fields.trim_start_matches('{')].concat()
     }
 }
 

@@ -26,9 +26,17 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 
 /// A line that neither MSBuild nor GitHub Actions nor Azure Pipelines reads as a message or command.
 pub(crate) fn escape_for_ci(line: &str) -> String {
-    let line = printable(line).replace("##[", "## [").replace("##vso[", "## vso[");
-    let line = respell_severities(&line, |word| format!("'{word}'"));
+    let line = without_commands(&printable(line));
+    let line = respell(&line, severities(&line), quoted);
     if line.trim_start().starts_with("::") { line.replacen("::", ".::", 1) } else { line }
+}
+
+fn without_commands(text: &str) -> String {
+    text.replace("##[", "## [").replace("##vso[", "## vso[")
+}
+
+fn quoted(word: &str) -> String {
+    format!("'{word}'")
 }
 
 /// Where a line has an `error` or `warning` that MSBuild would take for a diagnostic's severity.
@@ -44,11 +52,11 @@ fn severities(line: &str) -> Vec<Range<usize>> {
     words
 }
 
-fn respell_severities(line: &str, respell: impl Fn(&str) -> String) -> String {
+fn respell(line: &str, words: Vec<Range<usize>>, spelling: impl Fn(&str) -> String) -> String {
     let mut respelt = String::with_capacity(line.len());
     let mut copied = 0;
-    for word in severities(line) {
-        respelt.extend([&line[copied..word.start], &respell(&line[word.clone()])]);
+    for word in words {
+        respelt.extend([&line[copied..word.start], &spelling(&line[word.clone()])]);
         copied = word.end;
     }
     respelt + &line[copied..]
@@ -77,6 +85,18 @@ fn may_act_on_ci(text: &str) -> bool {
     SIGNS.is_match(text)
 }
 
+/// The same for a field that a program reads, so names like `<T as error::Error>::source` stay as they are.
+pub(super) fn escape_field_for_ci(field: &str) -> Cow<'_, str> {
+    let field = printable(field);
+    if !may_act_on_ci(&field) {
+        return field;
+    }
+    let field = without_commands(&field);
+    let mut words = severities(&field);
+    words.retain(|word| !field[word.end..].starts_with("::"));
+    respell(&field, words, quoted).into()
+}
+
 fn json_escape(c: char) -> String {
     format!("\\u{:04x}", u32::from(c))
 }
@@ -88,7 +108,8 @@ pub(super) fn json(text: String) -> String {
         let mut line = Cow::Borrowed(line);
         if may_act_on_ci(&line) {
             let defused = line.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[");
-            line = respell_severities(&defused, |word| json_escape(word.as_bytes()[0].into()) + &word[1..]).into();
+            line = respell(&defused, severities(&defused), |word| json_escape(word.as_bytes()[0].into()) + &word[1..])
+                .into();
         }
         for c in line.chars() {
             if is_active(c) && c != '\n' {
@@ -112,6 +133,16 @@ mod tests {
         assert_eq!(serde_json::from_str::<serde_json::Value>(&text).unwrap(), value);
         assert!(text.lines().all(|line| escape_for_ci(line) == line), "{text}");
         assert!(text.contains(r#""severity": "error""#));
+    }
+
+    #[test]
+    fn a_field_forges_nothing_and_keeps_paths_of_names() {
+        for (field, expected) in [
+            ("a : error X: ##vso[y]", "a : 'error' X: ## vso[y]"),
+            ("<T as error::Error>::source", "<T as error::Error>::source"),
+        ] {
+            assert_eq!(escape_field_for_ci(field), expected);
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use super::safe::printable;
+use super::safe::escape_field_for_ci;
 use crate::model::address::Rva;
 use crate::model::error::Result;
 use crate::resolve::{Answer, Batch, BatchRow, PreparedNames, SourceFrame, Symbol, Trust};
@@ -15,7 +15,7 @@ const FORMULA_STARTS: [char; 5] = ['=', '+', '-', '@', '"'];
 
 /// An apostrophe keeps what looks like a formula text.
 fn cell(text: &str) -> Cow<'_, str> {
-    let text = printable(text);
+    let text = escape_field_for_ci(text);
     if text.trim_start().starts_with(FORMULA_STARTS) { Cow::Owned(format!("'{text}")) } else { text }
 }
 

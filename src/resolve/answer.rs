@@ -1,5 +1,7 @@
 //! What is said about one address. The fields are those of the JSON output, in its order.
 
+use std::sync::Arc;
+
 use serde::{Serialize, Serializer};
 
 use super::{Assumption, DumpedProcess, Excerpt, Proof, Reason, Trust, Unresolved};
@@ -98,7 +100,7 @@ pub(super) fn in_hex<S: Serializer>(timestamp: &Option<u32>, serializer: S) -> R
 #[derive(Debug, Serialize)]
 pub(crate) struct Candidate {
     #[serde(flatten)]
-    pub build: BuildName,
+    pub build: Arc<BuildName>,
     pub base: Option<Va>,
     pub rva: Option<Rva>,
     pub frames: Vec<SourceFrame>,
@@ -139,6 +141,9 @@ pub struct Answer {
     /// On the first answer of a dump, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) process: Option<Box<DumpedProcess>>,
+    /// How many candidates are past [`ResolveOptions::listed_candidates`](super::ResolveOptions).
+    #[serde(skip)]
+    pub(crate) unlisted_candidates: usize,
     /// Which of `frames` is blamed.
     #[serde(skip)]
     pub(crate) blamed_depth: usize,
@@ -294,6 +299,7 @@ impl Answer {
             stack_title: None,
             blamed: false,
             process: None,
+            unlisted_candidates: 0,
             blamed_depth: 0,
             is_own: false,
             line: 0,

@@ -19,6 +19,7 @@ pub(super) struct CachedBuild {
     pub sightings: Vec<Sighting>,
     pub origin: Origin,
     pub provenance: Provenance,
+    shared_name: OnceLock<Arc<BuildName>>,
 }
 
 /// The preferred base that a build had at one time, and its release label then.
@@ -46,6 +47,10 @@ pub(super) struct Candidates {
 }
 
 impl CachedBuild {
+    pub fn new(meta: Meta, sightings: Vec<Sighting>, origin: Origin, provenance: Provenance) -> Self {
+        Self { meta, sightings, origin, provenance, shared_name: OnceLock::new() }
+    }
+
     pub fn module(&self) -> &str {
         &self.meta.identity.name
     }
@@ -114,6 +119,11 @@ impl CachedBuild {
         bases
     }
 
+    /// Many ambiguous answers list the same builds.
+    pub fn shared_name(&self) -> Arc<BuildName> {
+        self.shared_name.get_or_init(|| Arc::new(self.name())).clone()
+    }
+
     pub fn name(&self) -> BuildName {
         let identity = &self.meta.identity;
         BuildName {
@@ -143,11 +153,6 @@ impl CachedBuild {
         meta.identity.image_size = Some(0x5000);
         meta.sections.push(Section { number: 1, name: ".text".into(), start: Rva(0x1000), size: 0x2000, code: true });
         let sighting = Sighting { base: Some(Va(0x1000_0000)), release: Some(release.to_owned()) };
-        Self {
-            meta,
-            sightings: vec![sighting],
-            provenance: Provenance::default(),
-            origin: Origin::Stored(format!("{name}-{timestamp}").into()),
-        }
+        Self::new(meta, vec![sighting], Origin::Stored(format!("{name}-{timestamp}").into()), Provenance::default())
     }
 }

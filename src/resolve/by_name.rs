@@ -135,11 +135,9 @@ pub(super) fn matcher(pattern: &str) -> Result<NamePattern> {
 pub(super) fn read_index(decoder: Decoder<'_>) -> Result<NameIndex> {
     let database = decoder.database;
     let mut functions = BTreeMap::new();
-    database.each_span(|code, raw_frames| {
-        let outermost = &raw_frames[raw_frames.len() - 1];
-        let (_, size) = functions.entry(database.function(outermost)?.entry).or_insert((outermost.name, 0));
-        *size += code.end - code.start;
-        Ok(())
+    database.each_function_part(|part, frame, function| {
+        let (_, size) = functions.entry(function.entry).or_insert((frame.name, 0));
+        *size += part.end - part.start;
     })?;
     let mut index = Vec::new();
     for (entry, (name, size)) in functions {

@@ -147,6 +147,25 @@ fn may_hide_build(damage: &Error, fitting: &[&Comparison<'_>], options: &Resolve
     !(damage.kind() == ErrorKind::Unsupported && is_beside_fit)
 }
 
+fn is_stored_third_party(fit: &Comparison<'_>) -> bool {
+    fit.build.is_third_party() && !fit.build.is_given()
+}
+
+/// Builds that are proven to be others show only that the module is known, and whose it is. One of each
+/// kind is enough for that, and spares comparing the names of the rest.
+fn builds_of_module<'a>(query: &ModuleQuery, names: NameMatch, candidates: &'a Candidates) -> Vec<Comparison<'a>> {
+    let (mut of_module, mut kinds_of_others) = (Vec::new(), Vec::new());
+    for build in &candidates.builds {
+        let compared = Comparison::new(query, build);
+        let kind = (compared.identity() == Different).then(|| is_stored_third_party(&compared));
+        if kind.is_none_or(|kind| !kinds_of_others.contains(&kind)) && compared.is_the_module(query, names) {
+            kinds_of_others.extend(kind);
+            of_module.push(compared);
+        }
+    }
+    of_module
+}
+
 pub(super) fn choose(
     query: &ModuleQuery,
     names: NameMatch,
@@ -154,8 +173,7 @@ pub(super) fn choose(
     options: &ResolveOptions,
     searched: &Searched,
 ) -> Result<Choice, Unresolved> {
-    let compared = candidates.builds.iter().map(|build| Comparison::new(query, build));
-    let mut of_module: Vec<_> = compared.filter(|build| build.is_the_module(query, names)).collect();
+    let mut of_module = builds_of_module(query, names, candidates);
     // A bare number is a question about the user's own code, if there is any.
     if query.name.is_none() && !query.identifies_build() && of_module.iter().any(|fit| !fit.build.is_third_party()) {
         of_module.retain(|fit| !fit.build.is_third_party());
@@ -176,7 +194,6 @@ pub(super) fn choose(
     // A system module differs from machine to machine, so its name alone does not choose a build.
     if query.name.as_deref().is_some_and(is_system_module) {
         let is_proven = |fit: &&Comparison<'_>| fit.identity() == Same || fit.version == Same;
-        let is_stored_third_party = |fit: &Comparison<'_>| fit.build.is_third_party() && !fit.build.is_given();
         if of_module.iter().all(is_stored_third_party) && !fitting.iter().any(is_proven) {
             return Err(Unresolved::SystemModule { module: query.name.clone().unwrap_or_default() });
         }

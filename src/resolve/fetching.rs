@@ -36,12 +36,7 @@ fn improves_on_a_binary(fetched: &Fetched) -> bool {
 
 fn fetched_build(Fetched { path, database }: Fetched, failure: Option<Error>) -> CachedBuild {
     let meta = database.meta.clone();
-    CachedBuild {
-        meta,
-        sightings: Vec::new(),
-        provenance: Default::default(),
-        origin: Origin::Fetched { path, database, failure },
-    }
+    CachedBuild::new(meta, Vec::new(), Origin::Fetched { path, database, failure }, Default::default())
 }
 
 impl Request {

@@ -30,6 +30,8 @@ pub struct ResolveOptions {
     pub(crate) timestamp: Option<u32>,
     /// Among the candidates of an earlier answer to the same report.
     pub(crate) chosen: Vec<ChosenBuild>,
+    /// An ambiguous answer lists so many, and counts the rest.
+    pub(crate) listed_candidates: usize,
     pub(crate) maps: Vec<MappedFile>,
     /// Of reports, source paths and source files.
     pub(crate) encoding: &'static Encoding,
@@ -51,6 +53,7 @@ impl Default for ResolveOptions {
             machine: None,
             timestamp: None,
             chosen: Vec::new(),
+            listed_candidates: usize::MAX,
             maps: Vec::new(),
             encoding: encoding_rs::UTF_8,
             source_folders: Vec::new(),

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::build::CachedBuild;
 use super::chosen::{self, ChosenBuild};
 use super::target::{Location, ModuleOffset, Target};
@@ -156,10 +158,10 @@ impl Placer<'_> {
         }
         // Where any module may be meant, those that have no such place in any build are not.
         if name.is_none() && builds.iter().any(|build| build.module() != builds[0].module()) {
-            let mut possible = Vec::new();
+            let mut possible = FxHashSet::default();
             for Interpretation { build, reading, .. } in &interpretations {
                 if reading.as_ref().is_ok_and(|reading| reading.rva.0 < build.meta.size()) {
-                    possible.push(build.module());
+                    possible.insert(build.module());
                 }
             }
             interpretations.retain(|interpretation| possible.contains(&interpretation.build.module()));

@@ -1,5 +1,7 @@
 //! Takes this machine's paths out of answers that go to other people.
 
+use std::sync::Arc;
+
 use super::{Answer, BuildName, Findings, Reason, Unresolved};
 use crate::model::identity::file_name;
 
@@ -18,7 +20,7 @@ impl Answer {
             build.hide_local_path();
         }
         for candidate in &mut self.candidates {
-            candidate.build.hide_local_path();
+            Arc::make_mut(&mut candidate.build).hide_local_path();
         }
         if let Some(excerpt) = &mut self.source {
             excerpt.path = file_name(&excerpt.path).to_owned();

@@ -44,7 +44,13 @@ fn survivor(mut answers: Vec<Answer>) -> Answer {
     (ambiguous.status, ambiguous.module, ambiguous.line) =
         (AnswerStatus::Ambiguous, answers[0].module.clone(), answers[0].line);
     for Answer { build, rva, frames, is_return, .. } in answers {
-        ambiguous.candidates.extend(build.map(|build| Candidate { build, base: None, rva, frames, is_return }));
+        ambiguous.candidates.extend(build.map(|build| Candidate {
+            build: build.into(),
+            base: None,
+            rva,
+            frames,
+            is_return,
+        }));
     }
     ambiguous
 }

@@ -232,7 +232,9 @@ impl Request {
             Placement::Ambiguous { module, interpretations, why } => {
                 answer.status = AnswerStatus::Ambiguous;
                 answer.module = module.map(str::to_owned).or(query.name);
-                answer.candidates = self.candidates(&interpretations, frame.kind);
+                let listed = interpretations.len().min(self.options.listed_candidates);
+                answer.candidates = self.candidates(&interpretations[..listed], frame.kind);
+                answer.unlisted_candidates = interpretations.len() - listed;
                 answer.because(why)
             }
             Placement::Failed { build, why } => {
@@ -304,14 +306,20 @@ impl Request {
 
     /// What the answer would be in each interpretation.
     fn candidates(&self, interpretations: &[Interpretation<'_>], kind: AddressKind) -> Vec<Candidate> {
-        let mut candidates = Vec::new();
+        let mut candidates = Vec::with_capacity(interpretations.len());
         for Interpretation { build, base, reading } in interpretations {
             let rva = reading.as_ref().ok().map(|reading| reading.rva);
             if candidates.len() < TRIED_CANDIDATES {
                 candidates.push(self.candidate(build, *base, rva, kind));
             } else {
                 let is_return = is_return_address(kind, &build.meta);
-                candidates.push(Candidate { build: build.name(), base: *base, rva, frames: Vec::new(), is_return });
+                candidates.push(Candidate {
+                    build: build.shared_name(),
+                    base: *base,
+                    rva,
+                    frames: Vec::new(),
+                    is_return,
+                });
             }
         }
         candidates
@@ -325,6 +333,6 @@ impl Request {
             frames = self.decoder(&database).frames_at(lookup_address(rva, kind, &build.meta)).unwrap_or_default();
             at_commit::add_links(build, &mut frames);
         }
-        Candidate { build: build.name(), base, rva, frames, is_return: is_return_address(kind, &build.meta) }
+        Candidate { build: build.shared_name(), base, rva, frames, is_return: is_return_address(kind, &build.meta) }
     }
 }

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
+use rustc_hash::FxHashMap;
+
 use super::Searched;
 use super::build::{CachedBuild, Candidates, Origin, Sighting};
 use super::cache::{Limits, OpenFiles, Recent, lock};
@@ -119,23 +121,22 @@ impl SymbolSource {
         // Of several copies of one build, the one with the best symbols answers.
         modules.sort_by_key(|module| (module.pdb().is_none(), module.map().is_none(), !module.has_symbols()));
         let mut builds: Vec<CachedBuild> = Vec::new();
+        let mut by_family: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         for module in modules {
             let meta = module.meta()?;
             let sighting = Sighting { base: module.base(), release: None };
             let identity = &meta.identity;
-            let original = builds
-                .iter_mut()
-                .find(|build| build.meta.identity.same_build(identity) && build.answers_to(&identity.name));
+            let family = identity.name.split('.').next().unwrap_or_default().to_lowercase();
+            let namesakes = by_family.entry(family).or_default();
+            let is_original =
+                |build: &CachedBuild| build.meta.identity.same_build(identity) && build.answers_to(&identity.name);
+            let original = namesakes.iter().copied().find(|&index| is_original(&builds[index]));
             match original {
-                Some(original) => original.sightings.push(sighting),
+                Some(index) => builds[index].sightings.push(sighting),
                 None => {
                     let origin = Origin::Given { module: Box::new(module), database: OnceLock::new() };
-                    builds.push(CachedBuild {
-                        meta,
-                        sightings: vec![sighting],
-                        origin,
-                        provenance: Default::default(),
-                    });
+                    namesakes.push(builds.len());
+                    builds.push(CachedBuild::new(meta, vec![sighting], origin, Default::default()));
                 }
             }
         }
@@ -264,5 +265,5 @@ fn stored_build(build: Build) -> CachedBuild {
     let provenance = build.provenance();
     let sightings =
         build.records.into_iter().map(|(_, record)| Sighting { base: record.base, release: record.release });
-    CachedBuild { meta: build.meta, sightings: sightings.collect(), origin, provenance }
+    CachedBuild::new(build.meta, sightings.collect(), origin, provenance)
 }

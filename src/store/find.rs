@@ -5,7 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashSet;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cached::Purpose;
 use super::folder::{BuildFolder, StoredDatabase};
@@ -226,16 +227,30 @@ impl Store {
         Ok(builds)
     }
 
-    /// Whether a release has another build of this module for the same machine type, as far as the index says.
-    pub(crate) fn release_has_other_build(&self, label: &str, identity: &Identity) -> bool {
-        let module_folder = layout::module_folder(&self.root, &identity.name);
-        let folders = self.folders_in_release_index(Some(&module_folder), label);
-        let listing = folders.and_then(|folders| self.for_purpose(Purpose::Listing).read(folders));
-        listing.unwrap_or_default().builds.iter().any(|build| {
-            let other = &build.meta.identity;
-            let is_same_module = other.answers_to(&identity.name) && other.machine == identity.machine;
-            is_same_module && !other.same_build(identity) && build.is_in_release(label)
-        })
+    /// For each build, whether the release has another of its module for the same machine type, as far as the
+    /// index says. The index, and each module's part of it, is read once.
+    pub(crate) fn have_rivals_in_release(&self, label: &str, builds: &[&Identity]) -> Vec<bool> {
+        let mut by_module: FxHashMap<PathBuf, Vec<PathBuf>> = FxHashMap::default();
+        for folder in self.folders_in_release_index(None, label).unwrap_or_default() {
+            by_module.entry(files::folder_of(&folder).to_owned()).or_default().push(folder);
+        }
+        let module_folder = |build: &Identity| layout::module_folder(&self.root, &build.name);
+        let wanted: FxHashSet<PathBuf> = builds.iter().map(|build| module_folder(build)).collect();
+        by_module.retain(|folder, _| wanted.contains(folder));
+        let store = self.for_purpose(Purpose::Listing);
+        let listings: FxHashMap<PathBuf, Listing> = by_module
+            .into_par_iter()
+            .map(|(module, folders)| (module, store.read(folders).unwrap_or_default()))
+            .collect();
+        let has_rival = |identity: &&Identity| {
+            let in_release = listings.get(&module_folder(identity)).map_or(&[][..], |listing| &listing.builds);
+            in_release.iter().any(|build| {
+                let other = &build.meta.identity;
+                let is_same_module = other.answers_to(&identity.name) && other.machine == identity.machine;
+                is_same_module && !other.same_build(identity) && build.is_in_release(label)
+            })
+        };
+        builds.iter().map(has_rival).collect()
     }
 
     fn folders_in_release_index(&self, module_folder: Option<&Path>, label: &str) -> Result<Vec<PathBuf>> {

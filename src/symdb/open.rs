@@ -39,15 +39,15 @@ impl Verified {
         Ok(Database::new(self.meta, Body::Complete(Arc::new(complete))))
     }
 
-    fn into_delta(self, keyframe: &Database) -> Result<Database> {
+    fn into_delta(self, keyframe: Arc<Database>) -> Result<Database> {
         let path = self.meta.keyframe.clone().ok_or(Damage::KeyframePath)?;
         let wanted = &self.file[self.directory.range(&delta::KEYFRAME_HASH)];
-        let keyframe = match &keyframe.body {
+        let tables = match &keyframe.body {
             Body::Complete(complete) if wanted == delta::hash_of_keyframe(complete)? => Arc::clone(complete),
             _ => return Err(DatabaseError::WrongKeyframe(path).into()),
         };
-        let delta = Delta::new(self.file, self.directory, keyframe).ok_or(Inconsistent)?;
-        Ok(Database::new(self.meta, Body::Delta(Box::new(delta))))
+        let delta = Delta::new(self.file, self.directory, tables).ok_or(Inconsistent)?;
+        Ok(Database::new(self.meta, Body::Delta { delta: Box::new(delta), keyframe }))
     }
 }
 
@@ -87,7 +87,7 @@ impl Database {
     pub(crate) fn open_with(path: &Path, find_keyframe: impl FnOnce(&str) -> Result<Arc<Self>>) -> Result<Self> {
         let file = Verified::open(path)?;
         match file.meta.keyframe.as_deref().map(find_keyframe).transpose()? {
-            Some(keyframe) => file.into_delta(&keyframe).in_file(path),
+            Some(keyframe) => file.into_delta(keyframe).in_file(path),
             None => file.into_complete().in_file(path),
         }
     }
@@ -98,7 +98,7 @@ impl Database {
     }
 
     pub(crate) fn from_delta(bytes: Vec<u8>, keyframe: Arc<Self>) -> Result<Self> {
-        Verified::new(Bytes::Owned(bytes))?.into_delta(&keyframe)
+        Verified::new(Bytes::Owned(bytes))?.into_delta(keyframe)
     }
 
     /// Reads only which build this is.

@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
+
 use super::complete::Complete;
 use super::container::{self, Directory};
 use super::delta::{self, Delta};
 use super::error::{DatabaseError, Inconsistent};
 use super::series::Row;
 use super::tables::{self, StoredFunction, Tables};
-use super::{Meta, exports};
+use super::{Meta, exports, line_code};
 use crate::model::address::Rva;
 use crate::model::error::{Error, Result};
 use crate::model::exports::Export;
@@ -37,7 +39,10 @@ pub struct Database {
 pub(super) enum Body {
     /// Shared with the deltas that it is the keyframe of.
     Complete(Arc<Complete>),
-    Delta(Box<Delta>),
+    Delta {
+        delta: Box<Delta>,
+        keyframe: Arc<Database>,
+    },
 }
 
 struct NamedEntry {
@@ -173,7 +178,7 @@ impl Database {
     pub(super) fn tables(&self) -> &dyn Tables {
         match &self.body {
             Body::Complete(complete) => &**complete,
-            Body::Delta(delta) => &**delta,
+            Body::Delta { delta, .. } => &**delta,
         }
     }
 
@@ -182,7 +187,7 @@ impl Database {
     pub fn lookup(&self, rva: u32, frames: &mut Frames) -> Result<(), Error> {
         let found = match &self.body {
             Body::Complete(complete) => frames.fill(&**complete, rva),
-            Body::Delta(delta) => frames.fill(&**delta, rva),
+            Body::Delta { delta, .. } => frames.fill(&**delta, rva),
         };
         found.ok_or_else(inconsistent)
     }
@@ -228,7 +233,15 @@ impl Database {
     pub(crate) fn bytes(&self) -> &[u8] {
         match &self.body {
             Body::Complete(complete) => &complete.file,
-            Body::Delta(delta) => &delta.file,
+            Body::Delta { delta, .. } => &delta.file,
+        }
+    }
+
+    /// `None` for a complete database.
+    pub(crate) fn keyframe(&self) -> Option<&Self> {
+        match &self.body {
+            Body::Complete(_) => None,
+            Body::Delta { keyframe, .. } => Some(keyframe),
         }
     }
 
@@ -236,7 +249,7 @@ impl Database {
     pub(crate) fn bytes_in_memory(&self) -> usize {
         match &self.body {
             Body::Complete(complete) => complete.file.len(),
-            Body::Delta(delta) => delta.bytes_in_memory(),
+            Body::Delta { delta, .. } => delta.bytes_in_memory(),
         }
     }
 
@@ -250,7 +263,7 @@ impl Database {
     pub(crate) fn raw_frames(&self, rva: Rva, frames: &mut Vec<RawFrame>) -> Result<()> {
         let found = match &self.body {
             Body::Complete(complete) => frames_at(&**complete, rva, frames),
-            Body::Delta(delta) => frames_at(&**delta, rva, frames),
+            Body::Delta { delta, .. } => frames_at(&**delta, rva, frames),
         };
         found.ok_or_else(inconsistent)
     }
@@ -330,8 +343,39 @@ impl Database {
     pub(crate) fn each_span(&self, visit: impl FnMut(Range<u32>, &[RawFrame]) -> Result<()>) -> Result<()> {
         match &self.body {
             Body::Complete(complete) => each_span_of(&**complete, visit),
-            Body::Delta(delta) => each_span_of(&**delta, visit),
+            Body::Delta { delta, .. } => each_span_of(&**delta, visit),
         }
+    }
+
+    /// Visits all code in address order, with the function that it lies in. It is cut at least wherever that
+    /// changes. The frame is the function's own at the first address. This is much quicker than [`Self::each_span`].
+    pub(crate) fn each_function_part(
+        &self,
+        mut visit: impl FnMut(Range<u32>, &RawFrame, StoredFunction),
+    ) -> Result<()> {
+        let tables = self.tables();
+        let mut by_first_scope = FxHashMap::default();
+        for (number, row) in tables.functions().enumerate() {
+            let [entry, first_scope, end_known] = row.ok_or_else(inconsistent)?;
+            by_first_scope.insert(first_scope, StoredFunction { number, entry: Rva(entry), end_known: end_known != 0 });
+        }
+        let mut frames = Vec::new();
+        let mut first_row: Option<Row> = None;
+        for row in tables.rows() {
+            let row @ [address, scope, code] = row.ok_or_else(inconsistent)?;
+            if let Some([start, first_scope, first_code]) = first_row {
+                if scope == first_scope && code != line_code::GAP {
+                    continue;
+                }
+                tables::list_frames(tables, [first_scope, first_code], &mut frames).ok_or_else(inconsistent)?;
+                let frame = frames.last().filter(|_| start < address).ok_or_else(inconsistent)?;
+                let function =
+                    by_first_scope.get(&frame.scope).map_or_else(|| self.function(frame), |&found| Ok(found))?;
+                visit(start..address, frame, function);
+            }
+            first_row = (code != line_code::GAP).then_some(row);
+        }
+        Ok(())
     }
 
     fn unwind_entry(&self, [start, length, program]: Row) -> Option<(Range<u32>, &[u8])> {

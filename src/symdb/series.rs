@@ -199,7 +199,8 @@ impl<S: Steps> Series<S> {
     pub fn rows_from(&self, file: &[u8], index: usize) -> impl Iterator<Item = Option<Row>> {
         let decode = move |run| {
             let first = self.firsts.get(file, run);
-            let mut rows = vec![first.map(|[a, b, c, _]| [a, b, c])];
+            let mut rows = Vec::with_capacity(self.run);
+            rows.push(first.map(|[a, b, c, _]| [a, b, c]));
             let keep = |row| {
                 rows.push(Some(row));
                 true

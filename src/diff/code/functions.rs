@@ -131,26 +131,19 @@ fn bytes_within(span: &Range<u32>, executable: &[Range<u32>]) -> u32 {
 
 /// Inlined calls and separated parts count to the function that they belong to.
 fn measure(database: &Database, executable: &[Range<u32>]) -> Result<Vec<Measured>> {
-    let mut functions: Vec<Measured> = Vec::new();
-    let mut indexes = FxHashMap::default();
-    let (mut scope, mut index) = (None, 0);
-    database.each_span(|span, frames| {
-        let Some(frame) = frames.last() else { return Ok(()) };
-        if scope != Some(frame.scope) {
-            let stored = database.function(frame)?;
-            scope = Some(frame.scope);
-            index = *indexes.entry(stored.number).or_insert(functions.len());
-            if index == functions.len() {
-                functions.push(Measured { entry: stored.entry, name: frame.name, size: 0, file: None, line: None });
-            }
+    let mut by_number: Vec<Option<Measured>> = Vec::new();
+    database.each_function_part(|part, frame, stored| {
+        if by_number.len() <= stored.number {
+            by_number.resize_with(stored.number + 1, || None);
         }
-        let function = &mut functions[index];
-        function.size += bytes_within(&span, executable);
-        if frame.file.is_some() && (function.file.is_none() || span.start == function.entry.0) {
+        let new = Measured { entry: stored.entry, name: frame.name, size: 0, file: None, line: None };
+        let function = by_number[stored.number].get_or_insert(new);
+        function.size += bytes_within(&part, executable);
+        if frame.file.is_some() && (function.file.is_none() || part.start == function.entry.0) {
             (function.file, function.line) = (frame.file, frame.line);
         }
-        Ok(())
     })?;
+    let mut functions: Vec<Measured> = by_number.into_iter().flatten().collect();
     functions.sort_by_key(|function| function.entry);
     Ok(functions)
 }

@@ -12,7 +12,7 @@ use crate::resolve::{
 };
 
 /// Of candidates, places and builds.
-const SHOWN: usize = 10;
+pub(crate) const SHOWN: usize = 10;
 const SHOWN_ALIASES: usize = 5;
 const SHOWN_REPORTS: usize = 3;
 const COMMIT_DIGITS: usize = 12;
@@ -123,8 +123,9 @@ fn candidates(page: &mut Page, answer: &Answer) {
         let function = candidate.frames.first().map(|first| format!(": {}", frame(first))).unwrap_or_default();
         page.line(format!("    if {}{base}{function}", build(&candidate.build)));
     }
-    if answer.candidates.len() > SHOWN {
-        page.line(format!("    and {} more; --format json lists them", answer.candidates.len() - SHOWN));
+    let count = answer.candidates.len() + answer.unlisted_candidates;
+    if count > SHOWN {
+        page.line(format!("    and {} more; --format json lists them", count - SHOWN));
     }
 }
 

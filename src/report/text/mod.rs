@@ -12,7 +12,7 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
-pub(crate) use answers::{TextList, annotated, answers, sites, symbols};
+pub(crate) use answers::{SHOWN as SHOWN_CANDIDATES, TextList, annotated, answers, sites, symbols};
 pub(super) use answers::{and_more, build, exception};
 pub(crate) use bases::bases;
 pub(crate) use diff::diff;
