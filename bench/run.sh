@@ -1,5 +1,5 @@
 #!/bin/bash
-# bench/run.sh [speed [PART...] | stacks | diff | series | bucket | server | agreement [BINARY...]]: measures postlink beside its peers.
+# bench/run.sh [speed [PART...] | stacks | diff | series | growth [JOB...] | bucket | server | agreement [BINARY...]]: measures postlink beside its peers.
 # The workloads are other people's binaries, so they stay in the cache.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -25,10 +25,13 @@ cargo build -q --release --locked --manifest-path bench/symcache/Cargo.toml --ta
 # With line tables, postlink is a workload for itself.
 CARGO_PROFILE_RELEASE_DEBUG=line-tables-only cargo build -q --release --locked --bin postlink --example lookup-time
 
-[ "${1:-series}" != series ] || . bench/fetch-series.sh
+case ${1:-series} in series | speed) . bench/fetch-series.sh ;; esac
 if [ "${1:-bucket}" = bucket ]; then
     (start_s3 && python bench/bucket.py && echo)
     [ $# = 0 ] || exit 0
 fi
-[ $# -gt 0 ] || { python bench/speed.py && python bench/stacks.py && python bench/diff.py && python bench/series.py && echo && python bench/server.py && echo && set -- agreement; }
-python "bench/$1.py" "${@:2}"
+if [ $# = 0 ]; then
+    for part in speed stacks diff series growth server agreement; do python "bench/$part.py"; echo; done
+else
+    python "bench/$1.py" "${@:2}"
+fi

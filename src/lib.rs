@@ -31,7 +31,7 @@ mod diff;
 mod fetch;
 mod files;
 mod formats;
-#[cfg(all(any(test, fuzzing), feature = "cli"))]
+#[cfg(all(any(test, fuzzing), feature = "serve"))]
 #[doc(hidden)]
 pub mod fuzz;
 mod gdb;

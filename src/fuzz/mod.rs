@@ -8,6 +8,7 @@ mod mutations;
 mod panics;
 mod pe;
 mod reports;
+mod routes;
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -51,6 +52,10 @@ fn read(target: &str, bytes: &[u8]) -> Result<()> {
         "breakpad" => read_breakpad(bytes),
         "zip" => read_zip(bytes),
         "minidump" | "core" => reports::read_minidump(bytes),
+        "routes" => {
+            routes::ask(bytes);
+            Ok(())
+        }
         _ => panic!("there is no target {target}"),
     }
 }

@@ -308,6 +308,12 @@ impl Answer {
         }
     }
 
+    pub(super) fn list_at_most(&mut self, candidates: usize) {
+        self.unlisted_candidates = self.candidates.len().saturating_sub(candidates);
+        self.candidates.truncate(candidates);
+        self.candidates.shrink_to_fit();
+    }
+
     pub(super) fn because(self, why: Unresolved) -> Self {
         Self { reason: Some(Reason(why)), ..self }
     }

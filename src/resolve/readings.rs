@@ -193,7 +193,7 @@ fn instead_of_symbol(by_symbol: Answer, by_address: Answer, frame: &ReportFrame)
     let is_candidate = by_symbol
         .candidates
         .iter()
-        .any(|found| Some(&found.build) == by_address.build.as_ref() && found.rva == by_address.rva);
+        .any(|found| Some(&*found.build) == by_address.build.as_ref() && found.rva == by_address.rva);
     let is_borne_out =
         is_placed || is_candidate || std::iter::once(&frame.address).chain(&frame.other_readings).any(is_as_far);
     let says_more = by_symbol.status != AnswerStatus::Ambiguous && frame.module.name.is_none();

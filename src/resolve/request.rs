@@ -141,7 +141,8 @@ impl Request {
     fn answer_report(&self, report: &Report, process: &Process) -> Vec<Answer> {
         let mut answers = Vec::new();
         for (number, stack) in report.stacks.iter().enumerate() {
-            for (depth, answer) in self.answer_frames(&stack.frames, process).into_iter().enumerate() {
+            for (depth, mut answer) in self.answer_frames(&stack.frames, process).into_iter().enumerate() {
+                answer.list_at_most(self.options.listed_candidates);
                 let role = match report.kind {
                     ReportKind::Question => Role::Address,
                     ReportKind::Crash if answers.is_empty() => Role::Fault,
@@ -232,9 +233,7 @@ impl Request {
             Placement::Ambiguous { module, interpretations, why } => {
                 answer.status = AnswerStatus::Ambiguous;
                 answer.module = module.map(str::to_owned).or(query.name);
-                let listed = interpretations.len().min(self.options.listed_candidates);
-                answer.candidates = self.candidates(&interpretations[..listed], frame.kind);
-                answer.unlisted_candidates = interpretations.len() - listed;
+                answer.candidates = self.candidates(&interpretations, frame.kind);
                 answer.because(why)
             }
             Placement::Failed { build, why } => {

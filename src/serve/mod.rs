@@ -26,5 +26,7 @@ mod upload;
 
 pub(crate) use limits::Limits;
 pub(crate) use listener::{Listener, Stop};
+#[cfg(any(test, fuzzing))]
+pub(crate) use routes::router;
 pub(crate) use service::{Access, Service, Setup};
 pub(crate) use token::Token;

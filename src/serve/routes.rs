@@ -12,7 +12,7 @@ use super::{api, debuggers, guard, health, log, page, store_files};
 const FORM_BYTES: usize = 16 << 10;
 
 /// A request passes the last layer first.
-pub(super) fn router(service: Shared) -> Router {
+pub(crate) fn router(service: Shared) -> Router {
     Router::new()
         .route("/healthz", get(health::healthz))
         .merge(api::routes())
