@@ -107,7 +107,7 @@ pub(crate) fn read_all_of_delta(delta: &Database) -> Result<()> {
 }
 
 static KEYFRAME: LazyLock<Arc<Database>> = LazyLock::new(|| {
-    let path = "tests/data/format-1/store/builds/codec/6955b900/1cb4129f25f125e34675c9dd.pldb";
+    let path = "tests/data/format-2/store/builds/paint/69570a80/934b16c3b1271129fec5ca18.pldb";
     Arc::new(Database::open(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).expect("the keyframe is sound"))
 });
 

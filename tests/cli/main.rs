@@ -34,6 +34,7 @@ mod random_layouts;
 mod rebase;
 mod resolve;
 mod retention;
+mod schema;
 mod scoring;
 mod serve;
 mod serve_browse;

@@ -70,27 +70,26 @@ mod killed_inside_a_write {
         if installed { Ok(()) } else { Err(std::io::Error::last_os_error()) }
     }
 
-    /// Runs a command that writes under `folder`, and shows that it died with a file there unfinished.
     #[allow(unsafe_code)]
-    fn kill(demo: &Sandbox, arguments: &str, folder: &str) {
-        let unfinished = unfinished_files(demo, folder);
+    fn kill(demo: &Sandbox, arguments: &str) {
         let mut command = demo.command(POSTLINK, arguments);
         // SAFETY: the function makes only system calls, which are allowed between fork and exec.
         unsafe { command.pre_exec(die_at_fsync) };
         assert_eq!(command.output().unwrap().status.signal(), Some(libc::SIGSYS));
-        assert_eq!(unfinished_files(demo, folder), unfinished + 1);
     }
 
     #[test]
     fn of_a_database_or_of_its_note_the_store_is_sound() {
         let demo = Sandbox::demo();
         let builds = |options| demo.json(&format!("store list --store s {options}")).exits(0).list("builds").len();
-        kill(&demo, "archive bin/filter.dll --store s", "s");
+        kill(&demo, "archive bin/filter.dll --store s");
+        assert_eq!(unfinished_files(&demo, "s"), 1);
         demo.run("store verify --store s").exits(0).says("Verified 0 databases");
         demo.run("archive bin/filter.dll --store s").exits(0);
 
         // The database is there now, so the first file to be written is the label's note.
-        kill(&demo, "archive bin/filter.dll --store s --release 1", "s");
+        kill(&demo, "archive bin/filter.dll --store s --release 1");
+        assert_eq!(unfinished_files(&demo, "s"), 2);
         demo.run("store verify --store s").exits(0).says("Verified 1 database");
         assert_eq!([builds(""), builds("--release 1")], [1, 0]);
         demo.run("archive bin/filter.dll --store s --release 1").exits(0);
@@ -101,10 +100,11 @@ mod killed_inside_a_write {
     fn of_a_dll_the_dll_is_as_it_was() {
         let demo = Sandbox::demo();
         let original = demo.read("bin/codec.dll");
-        kill(&demo, "rebase bin/codec.dll --base 0x61000000", "bin");
+        kill(&demo, "rebase bin/codec.dll --base 0x61000000");
         assert!(demo.read("bin/codec.dll") == original);
         demo.run("rebase bin/codec.dll --base 0x61000000").exits(0);
         assert!(demo.read("bin/codec.dll") != original);
+        assert_eq!(unfinished_files(&demo, "bin"), 0);
     }
 }
 

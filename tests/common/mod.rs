@@ -3,6 +3,7 @@
 
 pub mod bucket;
 pub mod manual;
+pub mod schema;
 pub mod served;
 pub mod server;
 
@@ -134,8 +135,15 @@ impl Sandbox {
         Ran::of(&mut self.command(POSTLINK, arguments))
     }
 
+    /// Any output is held to the schema.
+    #[track_caller]
     pub fn json(&self, arguments: &str) -> Ran {
-        self.run(&format!("{arguments} --format json"))
+        let ran = self.run(&format!("{arguments} --format json"));
+        if !ran.out.is_empty() {
+            let output = serde_json::from_str(&ran.out).unwrap_or_else(|_| panic!("no JSON: {ran}"));
+            assert_eq!(schema::departure(&schema::definition_for(arguments), &output), None, "{arguments}");
+        }
+        ran
     }
 
     pub fn pipe(&self, arguments: &str, input: impl AsRef<[u8]>) -> Ran {

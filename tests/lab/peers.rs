@@ -69,6 +69,17 @@ jsonschema.validate(json.load(open(\"out.sarif\")), schema)'",
     );
 }
 
+#[test]
+fn our_schema_suits_a_real_validator() {
+    let lab = Sandbox::demo();
+    lab.write("run.json", lab.json("run bin --rebase").exits(0).out);
+    lab.write("resolve.json", lab.json("resolve crashes --verbose").exits(0).out);
+    let validate = "python -m jsonschema \"$REPOSITORY/docs/output.schema.json\" --instance";
+    lab.shell(&format!("{validate} run.json && {validate} resolve.json"));
+    lab.write("wrong.json", lab.text("resolve.json").replace("\"0x1060\"", "4192"));
+    lab.try_shell(&format!("{validate} wrong.json")).exits(1);
+}
+
 /// rust-minidump's reader is the one that minidump-stackwalk uses.
 #[test]
 fn breakpad_files_are_read_by_rust_minidump() {
