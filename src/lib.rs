@@ -49,6 +49,7 @@ mod settings;
 mod storage;
 mod store;
 mod symdb;
+mod threads;
 mod vendors;
 
 pub use archive::{Archived, Skipped};

@@ -1,7 +1,6 @@
 //! Answers a folder or a zip of reports. It may hold other files too, which are counted and passed over.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::unpack::{self, Allowance, Contents};
 use super::{Findings, Input, Request, input};
@@ -10,6 +9,7 @@ use crate::formats::zip::{Entry, Names, Zip};
 use crate::model::error::{Error, ErrorKind, InFile, Result};
 use crate::module::{Found, files_under};
 use crate::store::Store;
+use crate::threads;
 
 /// Marks an Office document or a NuGet package. Both are zip files, and neither holds reports.
 const DOCUMENT_ENTRY: &str = "[Content_Types].xml";
@@ -78,32 +78,14 @@ impl From<Result<Findings>> for FolderAnswers {
 ///
 /// These are not rayon's threads. Symbols are read with rayon while other reports wait for them, and
 /// a rayon thread that took up another report in the midst of that would wait for itself.
-fn side_by_side<T: Sync>(
+fn answer_each<T: Sync>(
     files: &[T],
     threads: usize,
     answer: impl Fn(&T, usize) -> FolderAnswers + Sync,
 ) -> FolderAnswers {
     let workers = threads.min(files.len()).max(1);
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let mut done = Vec::new();
-        loop {
-            let number = next.fetch_add(1, Ordering::Relaxed);
-            let Some(file) = files.get(number) else { return done };
-            done.push((number, answer(file, threads / workers)));
-        }
-    };
-    let mut done = std::thread::scope(|scope| {
-        let others: Vec<_> = (1..workers).map(|_| scope.spawn(work)).collect();
-        let mut done = work();
-        for other in others {
-            done.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        done
-    });
-    done.sort_by_key(|(number, _)| *number);
     let mut folder = FolderAnswers::default();
-    for (_, answers) in done {
+    for answers in threads::map(files, workers, |file| answer(file, threads / workers)) {
         folder.append(answers);
     }
     folder
@@ -116,7 +98,7 @@ fn is_named_like_packed(entry: &Entry) -> bool {
 
 impl Request {
     pub fn answer_files(&self, paths: &[PathBuf], after_each: impl Fn() + Sync) -> FolderAnswers {
-        side_by_side(paths, rayon::current_num_threads(), |path, threads| {
+        answer_each(paths, rayon::current_num_threads(), |path, threads| {
             let answers = match input::read_file(path) {
                 Ok(contents) => self.answer_file(Input::from_outermost(contents, self.options.encoding), path, threads),
                 Err(_) => FolderAnswers::passing_over(path),
@@ -176,7 +158,7 @@ impl Request {
         let left = allowance.after(entries.iter().map(|entry| entry.size).sum());
         let packed_size = entries.iter().filter(|entry| is_named_like_packed(entry)).map(|entry| entry.size).sum();
 
-        Ok(side_by_side(&entries, threads, |entry, threads| {
+        Ok(answer_each(&entries, threads, |entry, threads| {
             let path = packed::path_in(name, &entry.name);
             if input::is_named_like_map(&path) || self.overrun().is_some() {
                 return FolderAnswers::passing_over(&path);

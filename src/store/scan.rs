@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
@@ -13,6 +12,7 @@ use super::{Listing, Store, build, layout};
 use crate::files;
 use crate::model::error::{ErrorKind, Result};
 use crate::storage::Entry;
+use crate::threads;
 
 const REQUESTS_AT_ONCE: usize = 32;
 
@@ -98,30 +98,10 @@ impl Store {
         items: &[T],
         work: impl Fn(&T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        if !self.is_remote() {
-            return items.par_iter().map(&work).collect();
+        if self.is_remote() {
+            threads::try_map(items, REQUESTS_AT_ONCE, work)
+        } else {
+            items.par_iter().map(&work).collect()
         }
-        let next = AtomicUsize::new(0);
-        let take_turns = || {
-            let mut done = Vec::new();
-            loop {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some(item) = items.get(index) else { return done };
-                let result = work(item);
-                if result.is_err() {
-                    next.store(items.len(), Ordering::Relaxed);
-                }
-                done.push((index, result));
-            }
-        };
-        let mut done = Vec::new();
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = (0..items.len().min(REQUESTS_AT_ONCE)).map(|_| scope.spawn(take_turns)).collect();
-            for thread in threads {
-                done.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            }
-        });
-        done.sort_by_key(|(index, _)| *index);
-        done.into_iter().map(|(_, result)| result).collect()
     }
 }
