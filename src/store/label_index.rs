@@ -29,19 +29,29 @@ impl Store {
         !index.entries_for(&layout::build_folder(&self.root, identity)).is_empty()
     }
 
+    /// Fails if an index cannot be listed, since it may hold a label.
     pub(crate) fn label_index(&self) -> Result<LabelIndex> {
-        let mut by_folder: FxHashMap<PathBuf, Vec<PathBuf>> = FxHashMap::default();
+        let mut entries = Vec::new();
         for index in self.entries(&self.root.join(layout::INDEX))? {
-            if !files::name_of(&index).starts_with(layout::RELEASE_PREFIX) {
-                continue;
-            }
-            for entry in self.entries(&index)? {
-                if let Some(folder) = layout::follow(&self.root, &entry) {
-                    by_folder.entry(folder).or_default().push(entry);
-                }
+            if files::name_of(&index).starts_with(layout::RELEASE_PREFIX) {
+                entries.extend(self.entries(&index)?);
             }
         }
-        Ok(LabelIndex(by_folder))
+        Ok(LabelIndex(self.by_build_folder(entries)))
+    }
+
+    /// Groups index entries by the build folder that they lead to. Those that lead to none are left out.
+    pub(super) fn by_build_folder(
+        &self,
+        entries: impl IntoIterator<Item = PathBuf>,
+    ) -> FxHashMap<PathBuf, Vec<PathBuf>> {
+        let mut by_folder: FxHashMap<PathBuf, Vec<PathBuf>> = FxHashMap::default();
+        for entry in entries {
+            if let Some(folder) = layout::follow(&self.root, &entry) {
+                by_folder.entry(folder).or_default().push(entry);
+            }
+        }
+        by_folder
     }
 
     pub(super) fn is_entry_of(&self, entry: &Path, label: &str) -> bool {

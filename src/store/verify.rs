@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::build::says_the_same;
 use super::cached::Purpose;
 use super::folder::{BuildFolder, StoredDatabase};
@@ -80,16 +82,10 @@ impl Store {
     }
 
     /// The index entries that lead to each build folder. They are written first, so they tell what should be there.
-    fn index_by_folder(&self) -> Result<BTreeMap<PathBuf, Vec<PathBuf>>> {
+    fn index_by_folder(&self) -> Result<FxHashMap<PathBuf, Vec<PathBuf>>> {
         let indexes = self.entries(&self.root.join(layout::INDEX))?;
         let entries = self.side_by_side(&indexes, |index| self.build_folders(index))?;
-        let mut by_folder: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
-        for entry in entries.into_iter().flatten() {
-            if let Some(folder) = layout::follow(&self.root, &entry) {
-                by_folder.entry(folder).or_default().push(entry);
-            }
-        }
-        Ok(by_folder)
+        Ok(self.by_build_folder(entries.into_iter().flatten()))
     }
 
     /// `listed` are the index entries that lead here.
