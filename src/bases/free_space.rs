@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::scheme::GRANULE;
+use crate::model::address::ALLOCATION_GRANULARITY;
 
 /// No process has addresses beyond this. Cutting ranges off here keeps the arithmetic from overflowing.
 const HIGHEST_END: u64 = 1 << 63;
@@ -16,8 +16,8 @@ pub(super) struct FreeSpace {
 
 impl FreeSpace {
     pub fn take(&mut self, range: Range<u64>) {
-        let mut start = range.start / GRANULE * GRANULE;
-        let mut end = range.end.min(HIGHEST_END).next_multiple_of(GRANULE);
+        let mut start = range.start / ALLOCATION_GRANULARITY * ALLOCATION_GRANULARITY;
+        let mut end = range.end.min(HIGHEST_END).next_multiple_of(ALLOCATION_GRANULARITY);
         while let Some((&other_start, &other_end)) = self.taken.range(..=end).next_back()
             && other_end >= start
         {
@@ -59,9 +59,15 @@ mod tests {
             space.take(range);
         }
         for (granules, lowest, highest) in [(1, Some(0), Some(9)), (2, Some(5), Some(8)), (3, None, None)] {
-            let granule = |start: Option<u64>| start.map(|start| start / GRANULE);
-            assert_eq!(granule(space.lowest(0..10 * GRANULE, granules * GRANULE)), lowest);
-            assert_eq!(granule(space.highest(0..10 * GRANULE, granules * GRANULE)), highest);
+            let granule = |start: Option<u64>| start.map(|start| start / ALLOCATION_GRANULARITY);
+            assert_eq!(
+                granule(space.lowest(0..10 * ALLOCATION_GRANULARITY, granules * ALLOCATION_GRANULARITY)),
+                lowest
+            );
+            assert_eq!(
+                granule(space.highest(0..10 * ALLOCATION_GRANULARITY, granules * ALLOCATION_GRANULARITY)),
+                highest
+            );
         }
     }
 }

@@ -135,7 +135,7 @@ pub(crate) fn place_at(modules: &[Module], base: Va) -> Result<Vec<Placement>> {
     if modules.len() > 1 {
         return Err(BasesError::OneBaseForMany { modules: modules.len() }.into());
     }
-    if base.0 == 0 || !base.0.is_multiple_of(scheme::GRANULE) {
+    if !base.is_usable_base() {
         return Err(BasesError::BaseNotAligned(base).into());
     }
     Ok(modules.iter().map(|module| Placement::Slot(Slot { name: module.name(), base, size: None })).collect())

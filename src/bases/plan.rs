@@ -11,10 +11,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::claim::key_for;
 use super::free_space::FreeSpace;
 use super::image::{Image, Mobility};
-use super::scheme::{FOUR_GIB, GRANULE, Scheme, Zone};
+use super::scheme::{FOUR_GIB, Scheme, Zone};
 use super::{BasesError, Mode, NoSlot, Placement, SlotHeldBy};
 use crate::formats::base_file::{BaseEntry, BaseFile, Space};
-use crate::model::address::Va;
+use crate::model::address::{ALLOCATION_GRANULARITY, Va};
 use crate::model::error::Result;
 
 /// The room left to a hand-written entry that has no size, while its DLL is out of sight.
@@ -130,7 +130,11 @@ impl Planner<'_> {
             Mobility::Movable => !has_entry,
             // It was rebased and then signed, and the base file is new: record where it is.
             Mobility::Immovable if !has_entry && self.lies_in_free_slot(image, free_space) => {
-                self.add_entry(number, image.base.0, u64::from(image.size).max(1).next_multiple_of(GRANULE));
+                self.add_entry(
+                    number,
+                    image.base.0,
+                    u64::from(image.size).max(1).next_multiple_of(ALLOCATION_GRANULARITY),
+                );
                 free_space.take(image.range());
                 false
             }
@@ -151,7 +155,7 @@ impl Planner<'_> {
         let range = image.range();
         let area = self.scheme.area(image.zone);
         let is_in_area = area.contains(&range.start) && range.end <= area.end;
-        is_in_area && range.start.is_multiple_of(GRANULE) && free_space.is_free(&range)
+        is_in_area && range.start.is_multiple_of(ALLOCATION_GRANULARITY) && free_space.is_free(&range)
     }
 
     /// A base for each request, or `None` where there is no room.
@@ -227,7 +231,7 @@ impl Planner<'_> {
         let is_too_high = zone == Zone::Low && range.start >= FOUR_GIB;
         let size = match holder {
             Some(holder) if u64::from(holder.size) > old_size => self.scheme.slot_size(holder.size),
-            _ if is_too_high || !around_fixed.is_free(range) => old_size.next_multiple_of(GRANULE),
+            _ if is_too_high || !around_fixed.is_free(range) => old_size.next_multiple_of(ALLOCATION_GRANULARITY),
             _ => return None,
         };
         Some(SlotRequest { name: entry.slot().name, size, zone, requester: Requester::Entry(*index) })

@@ -3,11 +3,10 @@
 use std::ops::Range;
 
 use super::BasesError;
+use crate::model::address::ALLOCATION_GRANULARITY;
 use crate::model::error::Result;
 use crate::model::identity::Machine;
 
-/// Windows' allocation granularity. Every base is a multiple of it.
-pub(super) const GRANULE: u64 = 0x1_0000;
 pub(super) const FOUR_GIB: u64 = 1 << 32;
 /// Windows puts its own 32-bit DLLs from here up.
 pub(crate) const CEILING: u64 = 0x7000_0000;
@@ -48,7 +47,7 @@ impl Scheme {
         let start = start.unwrap_or(0x6000_0000);
         let bucket_size = bucket_size.unwrap_or(0x100_0000);
         let headroom_percent = headroom_percent.unwrap_or(25);
-        if [start, bucket_size].iter().any(|&value| value == 0 || !value.is_multiple_of(GRANULE)) {
+        if [start, bucket_size].iter().any(|&value| value == 0 || !value.is_multiple_of(ALLOCATION_GRANULARITY)) {
             return Err(BasesError::SchemeNotAligned.into());
         }
         if start.saturating_add(bucket_size.saturating_mul(BUCKETS)) > CEILING {
@@ -62,7 +61,7 @@ impl Scheme {
 
     pub(super) fn slot_size(&self, image_size: u32) -> u64 {
         let size = u64::from(image_size).max(1);
-        (size + (size * self.headroom_percent).div_ceil(100)).next_multiple_of(GRANULE)
+        (size + (size * self.headroom_percent).div_ceil(100)).next_multiple_of(ALLOCATION_GRANULARITY)
     }
 
     pub(super) fn bucket(&self, zone: Zone, number: usize) -> Range<u64> {

@@ -4,15 +4,11 @@
 
 use std::io::Read;
 
-use crate::model::address::Va;
+use crate::model::address::{ADDRESS_SPACE_64, ALLOCATION_GRANULARITY, Va, hex_digits};
 use crate::model::error::{Cause, ErrorKind, Result};
 use crate::model::identity::Machine;
 use crate::model::limits;
 
-/// Windows loads images only at multiples of this.
-const ALLOCATION_GRANULARITY: u64 = 0x10000;
-/// Where the addresses of a 64-bit process end.
-const ADDRESS_SPACE: u64 = 1 << 47;
 /// How many brackets with a machine type a comment is tried at. Each try reads the rest of the line.
 const MOST_READINGS: usize = 8;
 
@@ -107,11 +103,11 @@ const HEADING: [&str; 3] = [
 /// Decimal, or C's hexadecimal and octal.
 fn number(word: &str) -> Result<u64, LineError> {
     let value = match word.as_bytes() {
-        [b'0', b'x' | b'X', digits @ ..] => crate::model::address::hex_digits(digits),
+        [b'0', b'x' | b'X', digits @ ..] => hex_digits(digits),
         [b'0', _, ..] => u64::from_str_radix(word, 8).ok(),
         _ => word.parse().ok(),
     };
-    value.filter(|&value| value < ADDRESS_SPACE).ok_or_else(|| LineError::NotANumber { word: word.to_owned() })
+    value.filter(|&value| value < ADDRESS_SPACE_64).ok_or_else(|| LineError::NotANumber { word: word.to_owned() })
 }
 
 /// A comment as postlink writes it: `name (machine[, debug][, in folder])`.
@@ -183,7 +179,7 @@ fn parse_line(text: &str, line: usize) -> Result<Option<BaseEntry>, LineError> {
     if !key.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.')) {
         return Err(LineError::InvalidKey { key: key.to_owned() });
     }
-    if base.0 == 0 || !base.0.is_multiple_of(ALLOCATION_GRANULARITY) {
+    if !base.is_usable_base() {
         return Err(LineError::UnusableBase { address: address.to_owned() });
     }
     let parsed = owner_comment(comment);

@@ -7,7 +7,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Architecture, Endianness, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use crate::formats::dwarf;
-use crate::model::address::{Rva, Section, Va};
+use crate::model::address::{PAGE_BYTES, Rva, Section, Va};
 use crate::model::error::{Cause, ErrorKind, Result};
 use crate::model::exports::{Export, ExportTarget};
 use crate::model::identity::{DebugId, Machine, file_name};
@@ -15,8 +15,6 @@ use crate::model::image_facts::ElfSettings;
 use crate::model::limits;
 use crate::model::symbols::{PublicSymbol, SharedBytes, Symbols};
 
-/// The smallest page on any machine.
-const PAGE_SIZE: u64 = 0x1000;
 /// In bytes. A longer one counts as none.
 const LONGEST_BUILD_ID: usize = 64;
 /// PATH_MAX.
@@ -88,7 +86,7 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<Option<ElfFacts>> {
     }
     let start = file.segments().map(|segment| segment.address()).min().unwrap_or(0);
     let end = file.segments().map(|segment| segment.address().saturating_add(segment.size())).max().unwrap_or(0);
-    let base = Va(start - start % PAGE_SIZE);
+    let base = Va(start - start % PAGE_BYTES);
     let image_size = u32::try_from(end - base.0).map_err(|_| ElfError::TooLarge)?;
     let build_id = file.build_id().map_err(ElfError::Damaged)?;
     let build_id = build_id.filter(|id| (1..=LONGEST_BUILD_ID).contains(&id.len())).map(DebugId::from_build_id);

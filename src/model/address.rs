@@ -4,6 +4,15 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// The smallest page on any machine. Every module is loaded at a multiple of it.
+pub(crate) const PAGE_BYTES: u64 = 0x1000;
+/// Windows loads a module only at a multiple of this.
+pub(crate) const ALLOCATION_GRANULARITY: u64 = 0x1_0000;
+/// Where the addresses of a 32-bit process end.
+pub(crate) const ADDRESS_SPACE_32: u64 = 1 << 32;
+/// Where the addresses of a 64-bit process end.
+pub(crate) const ADDRESS_SPACE_64: u64 = 1 << 47;
+
 /// An address in a running process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Va(pub u64);
@@ -34,6 +43,11 @@ impl Va {
     pub fn within(self, base: Va, size: u32) -> Option<Rva> {
         let distance = u32::try_from(self.0.checked_sub(base.0)?).ok()?;
         (distance < size).then_some(Rva(distance))
+    }
+
+    /// Whether Windows can load a module here.
+    pub fn is_usable_base(self) -> bool {
+        self.0 != 0 && self.0.is_multiple_of(ALLOCATION_GRANULARITY)
     }
 }
 

@@ -9,9 +9,6 @@ use crate::model::error::{Error, ErrorKind};
 use crate::model::identity::Machine;
 use crate::model::system::is_system_module;
 
-/// Module lists round an image's size up to this.
-const PAGE_BYTES: u32 = 0x1000;
-
 pub(super) struct Choice {
     /// There is at least one.
     pub builds: Vec<Arc<CachedBuild>>,
@@ -37,6 +34,7 @@ enum Agreement {
     /// One side does not say.
     Unknown,
 }
+use crate::model::address::PAGE_BYTES;
 use Agreement::{Different, Same, Unknown};
 
 fn agreement<T: PartialEq>(reported: Option<T>, known: Option<T>) -> Agreement {
@@ -60,7 +58,8 @@ struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     fn new(query: &ModuleQuery, build: &'a Arc<CachedBuild>) -> Self {
         let identity = &build.meta.identity;
-        let pages = |size: Option<u32>| size.map(|size| size.div_ceil(PAGE_BYTES));
+        // Module lists round an image's size up to whole pages.
+        let pages = |size: Option<u32>| size.map(|size| u64::from(size).div_ceil(PAGE_BYTES));
         Self {
             build,
             debug_id: match (&query.debug_id, &identity.debug_id) {

@@ -9,14 +9,10 @@ use super::chosen::{self, ChosenBuild};
 use super::target::{Location, ModuleOffset, Target};
 use super::{Assumption, Differences, Proof, Searched, UnknownBase, Unresolved, tombstone};
 use crate::formats::crash::{Process, Relocation};
-use crate::model::address::{Rva, Va};
+use crate::model::address::{ALLOCATION_GRANULARITY, PAGE_BYTES, Rva, Va};
 use crate::model::identity::Platform;
 use crate::symdb::Meta;
 
-/// The kernel maps a segment from the start of its first page.
-const PAGE_BYTES: u32 = 0x1000;
-/// Windows loads a module at a multiple of this.
-const WINDOWS_ALIGNMENT: u64 = 0x1_0000;
 /// A function whose module is not named is looked for in no more builds than this.
 const SEARCHED_BUILDS: usize = 50;
 
@@ -263,7 +259,8 @@ pub(super) fn at_file_offset(meta: &Meta, offset: u64) -> Option<u64> {
 pub(super) fn at_offset_in_code_mapping(meta: &Meta, offset: u64) -> Option<u64> {
     let mut code_segments = meta.segments.iter().filter(|segment| segment.code);
     match (code_segments.next(), code_segments.next()) {
-        (Some(only), None) => Some(offset.saturating_add(u64::from(only.start.0 / PAGE_BYTES * PAGE_BYTES))),
+        // The kernel maps a segment from the start of its first page.
+        (Some(only), None) => Some(offset.saturating_add(u64::from(only.start.0) / PAGE_BYTES * PAGE_BYTES)),
         _ => None,
     }
 }
@@ -271,7 +268,7 @@ pub(super) fn at_offset_in_code_mapping(meta: &Meta, offset: u64) -> Option<u64>
 /// Whether a place in a build can have had this address, wherever the module was loaded. Some
 /// programs print one of the two numbers a byte back.
 fn can_be_at(address: Va, rva: Rva, build: &CachedBuild) -> bool {
-    let alignment = if build.meta.identity.platform == Platform::Linux { PAGE_BYTES.into() } else { WINDOWS_ALIGNMENT };
+    let alignment = if build.meta.identity.platform == Platform::Linux { PAGE_BYTES } else { ALLOCATION_GRANULARITY };
     address.0.wrapping_sub(rva.0.into()).wrapping_add(1) % alignment <= 2
 }
 

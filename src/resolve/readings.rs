@@ -8,9 +8,7 @@ use super::answer::Candidate;
 use super::options::same_module;
 use super::{Answer, AnswerStatus, Assumption, Reason, Request, Unresolved};
 use crate::formats::crash::{AddressSpec, ModuleQuery, Process, ReportFrame};
-
-/// No module is loaded at less than a multiple of this.
-const PAGE_BYTES: u64 = 0x1000;
+use crate::model::address::PAGE_BYTES;
 
 fn why(answer: &Answer) -> Option<&Unresolved> {
     answer.reason.as_ref().map(|Reason(why)| why)

@@ -10,15 +10,12 @@ mod symbols;
 pub(crate) use header::{Header, has_magic};
 pub(crate) use symbols::Contents;
 
-use crate::model::address::{Rva, Section};
+use crate::model::address::{PAGE_BYTES, Rva, Section};
 use crate::model::error::Result;
 use records::Record;
 
 /// Stands for the further names of an address, which the file says there are but does not give.
 const FOLDED_ALIAS: &str = "[other functions with the same code]";
-
-/// A PUBLIC record has no size. The last one is taken to reach no further than its page.
-const PAGE_BYTES: u32 = 0x1000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct BreakpadFacts {
@@ -39,7 +36,8 @@ pub(crate) fn facts(bytes: &[u8]) -> Result<BreakpadFacts> {
     records::each(&text, |record| {
         let code = match record {
             Record::Function { code, .. } | Record::StackWin { code, .. } | Record::StackCfiInit { code } => code,
-            Record::Public { address, .. } => address..(address | (PAGE_BYTES - 1)).saturating_add(1),
+            // A PUBLIC record has no size. The last one is taken to reach no further than its page.
+            Record::Public { address, .. } => address..(address | (PAGE_BYTES as u32 - 1)).saturating_add(1),
             _ => return Ok(()),
         };
         if !code.is_empty() {

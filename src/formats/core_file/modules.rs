@@ -9,6 +9,7 @@ use super::notes::Notes;
 use super::{Memory, part};
 use crate::formats::cursor::Cursor;
 use crate::formats::elf::{build_id_in_head, has_magic};
+use crate::model::address::PAGE_BYTES;
 use crate::model::identity::DebugId;
 
 // Keys of the auxiliary vector: where the program's headers, its path and the vDSO are.
@@ -16,7 +17,6 @@ const AT_PHDR: u64 = 3;
 const AT_EXECFN: u64 = 31;
 const AT_SYSINFO_EHDR: u64 = 33;
 
-const PAGE_SIZE: u64 = 0x1000;
 const LONGEST_PATH: u64 = 4096;
 
 pub(crate) struct LoadedModule<'a> {
@@ -85,12 +85,12 @@ fn module_at<'a, Header: FileHeader<Endian = LittleEndian>>(
     base: u64,
     memory: &Memory<'a>,
 ) -> Option<LoadedModule<'a>> {
-    let head = part(memory.from(base), 0, PAGE_SIZE);
+    let head = part(memory.from(base), 0, PAGE_BYTES);
     let segments = Header::parse(head).ok()?.program_headers(LittleEndian, head).ok()?;
     let (mut start, mut end) = (u64::MAX, 0);
     for segment in segments.iter().filter(|segment| segment.p_type(LittleEndian) == elf::PT_LOAD) {
         let address: u64 = segment.p_vaddr(LittleEndian).into();
-        start = start.min(address - address % PAGE_SIZE);
+        start = start.min(address - address % PAGE_BYTES);
         end = end.max(address.checked_add(segment.p_memsz(LittleEndian).into())?);
     }
     let size = end.checked_sub(start)?.min(u64::MAX - base);

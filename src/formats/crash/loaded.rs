@@ -5,10 +5,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::labels::{Label, folded};
 use super::line::Reader;
 use super::parts::Parts;
-use super::place::{self, LARGEST_MODULE, LOWEST_ADDRESS, PAGE_BYTES};
+use super::place::{self, LARGEST_MODULE, LOWEST_ADDRESS};
 use super::tokens::{Number, Token};
 use super::{ModuleQuery, module_key, pattern};
 use crate::formats::proc_maps::MappedFile;
+use crate::model::address::PAGE_BYTES;
 use crate::model::identity::{DebugId, file_name};
 
 /// How far a module is taken to reach where the text gives only its base.

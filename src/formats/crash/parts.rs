@@ -3,8 +3,8 @@
 
 use super::Exception;
 use super::labels::{self, Label};
-use super::place::PAGE_BYTES;
 use super::tokens::{Number, Token};
+use crate::model::address::PAGE_BYTES;
 
 /// Words that stand where a name would, or lead to one.
 const NOT_NAMES: &[&str] = &[

@@ -8,10 +8,8 @@ use super::labels::Label;
 use super::parts::{NamedOffset, Parts};
 use super::tokens::Number;
 use super::{AddressSpec, ModuleQuery, NoAddress, ReportFrame};
-use crate::model::address::{SectionOffset, Va};
+use crate::model::address::{ALLOCATION_GRANULARITY, PAGE_BYTES, SectionOffset, Va};
 
-pub(super) const PAGE_BYTES: u64 = 0x1000;
-pub(super) const WINDOWS_ALIGNMENT: u64 = 0x1_0000;
 /// No code is loaded below this.
 pub(super) const LOWEST_ADDRESS: u64 = 0x1_0000;
 /// No module is larger.
@@ -23,7 +21,7 @@ const FIRST_SELECTOR: u16 = 0x1b;
 pub(super) fn alignment(module: Option<&str>) -> u64 {
     let is_windows =
         module.is_some_and(|name| name.contains('.') && !name.contains(".so") && !name.ends_with(".dylib"));
-    if is_windows { WINDOWS_ALIGNMENT } else { PAGE_BYTES }
+    if is_windows { ALLOCATION_GRANULARITY } else { PAGE_BYTES }
 }
 
 /// The values that an offset can have, hexadecimal first.
@@ -100,7 +98,7 @@ impl Place {
             (None, Some((distance, name))) => place.symbol = Some((name.to_owned(), values(distance))),
             (None, None) => {}
         }
-        let has_base = matches!(addresses[..], [address, base] if base.hex % WINDOWS_ALIGNMENT == 0 && base.hex != 0 && address.hex.wrapping_sub(base.hex) < LARGEST_MODULE / 4);
+        let has_base = matches!(addresses[..], [address, base] if base.hex % ALLOCATION_GRANULARITY == 0 && base.hex != 0 && address.hex.wrapping_sub(base.hex) < LARGEST_MODULE / 4);
         if parts.base.is_some() || has_base && place.symbol.is_none() || parts.labelled(Label::Offset).is_some() {
             module = module.or(parts.name);
         }
@@ -198,7 +196,7 @@ impl Place {
                 None
             } else {
                 let in_code =
-                    distances.find(|&(_, distance)| distance % WINDOWS_ALIGNMENT == PAGE_BYTES && other.is_wide());
+                    distances.find(|&(_, distance)| distance % ALLOCATION_GRANULARITY == PAGE_BYTES && other.is_wide());
                 // Delphi's reporters count from the code section, which is a page into the module.
                 self.fit(other, addresses).or(in_code.map(|(address, _)| (address, other.hex + PAGE_BYTES)))
             };

@@ -7,7 +7,8 @@ use super::exception::Mention;
 use super::heading::StackHeading;
 use super::line::{Certainty, Oddity, Row, Statement};
 use super::parts::Index;
-use super::place::{LOWEST_ADDRESS, Likeness, PAGE_BYTES, Place};
+use super::place::{LOWEST_ADDRESS, Likeness, Place};
+use crate::model::address::PAGE_BYTES;
 
 /// How many other lines may stand between two rows: source lines, remarks, registers or variables.
 const GAP_IN_COUNTED_STACK: usize = 40;

@@ -10,9 +10,9 @@
 use std::ops::Range;
 
 use super::line::{Certainty, Statement, wording};
-use super::place::{LARGEST_MODULE, PAGE_BYTES, Place, WINDOWS_ALIGNMENT};
+use super::place::{LARGEST_MODULE, Place};
 use super::{AddressSpec, Exception, ModuleQuery, NoAddress, ReadingAssumption, fast_fail_name};
-use crate::model::address::{Va, parse_hex};
+use crate::model::address::{PAGE_BYTES, Va, parse_hex};
 
 /// No label is longer than this, in any language.
 const LONGEST_GAP: usize = 400;
@@ -117,7 +117,7 @@ fn signature(text: &str, values: &[(Value, Range<usize>)], follows_name: bool) -
         _ => return None,
     };
     // A list of modules has names, versions and numbers too, but those are bases and sizes.
-    let is_round = |number: u64| number != 0 && number.is_multiple_of(WINDOWS_ALIGNMENT);
+    let is_round = |number: u64| Va(number).is_usable_base();
     let is_list = between.iter().filter_map(number).count() > 1
         || timestamp.is_some_and(|timestamp| is_round(timestamp.into()))
         || code.map_or(!follows_name || name.is_some() && offset % PAGE_BYTES == 0, is_round);

@@ -10,22 +10,17 @@ use super::Pe;
 use super::error::RelocationError;
 use super::fixup::{Fixup, FixupKind};
 use crate::formats::cursor::Cursor;
-use crate::model::address::{Rva, Va};
+use crate::model::address::{ADDRESS_SPACE_32, ADDRESS_SPACE_64, ALLOCATION_GRANULARITY, Rva, Va};
 use crate::model::error::Result;
 use crate::model::identity::Machine;
 
-/// Windows loads images only at multiples of this.
-const ALLOCATION_GRANULARITY: u64 = 0x10000;
-/// Where a process's addresses end.
-const ADDRESS_SPACE_32: u64 = 1 << 32;
-const ADDRESS_SPACE_64: u64 = 1 << 47;
 /// 64-bit code sign-extends a 32-bit address, which thus reaches only this far.
 const REACH_OF_32_BITS: u64 = 1 << 31;
 
 impl Pe<'_> {
     /// The whole file at another base. The caller has already heeded `PeFacts::immovable`.
     pub fn rebased(&self, base: Va) -> Result<Vec<u8>> {
-        if !base.0.is_multiple_of(ALLOCATION_GRANULARITY) || base.0 == 0 {
+        if !base.is_usable_base() {
             return Err(RelocationError::NewBaseUnusable { base }.into());
         }
         let end = base.0.saturating_add(self.image_size.into());
