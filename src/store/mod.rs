@@ -28,6 +28,7 @@ mod provenance;
 mod prune;
 mod record;
 mod replace;
+mod retention;
 mod scan;
 mod select;
 #[cfg(feature = "serve")]
@@ -50,8 +51,9 @@ pub(crate) use label::{Relabel, Relabelled};
 pub(crate) use originals::Original;
 #[cfg(feature = "serve")]
 pub(crate) use originals::Originals;
-pub(crate) use prune::{KeepReason, Kept, NotRemoved, Prune, Pruned};
+pub(crate) use prune::{NotRemoved, Pruned};
 pub(crate) use record::ArchiveRecord;
+pub(crate) use retention::{KeepReason, Kept, Prune};
 pub(crate) use select::{LabelPattern, Selection, parse_time};
 pub(crate) use summary::Summary;
 pub(crate) use verify::{MissingIndex, Verified};

@@ -1,37 +1,18 @@
-//! Chooses old builds, and removes them.
+//! Removes the builds that `retention` chooses, unless a delta needs them or damage may hide a label.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
+use rustc_hash::FxHashSet;
 
 use super::announcement::{Announced, Removal, Removed};
 use super::folder::StoredDatabase;
 use super::keyframe::Keyframes;
 use super::label_index::{LabelIndex, indexed_label};
-use super::{Build, LabelPattern, Listing, Store, StoreError, Summary, build, layout};
+use super::{Build, KeepReason, Kept, Prune, Store, StoreError, Summary, build, layout};
 use crate::files;
 use crate::model::error::{Error, Result, shown_path};
 use crate::model::identity::DebugId;
-
-/// What to remove. A build goes when it meets all that is given.
-#[derive(Default)]
-pub(crate) struct Prune {
-    pub module: Option<String>,
-    /// It was last archived before this time.
-    pub before: Option<Timestamp>,
-    /// How many of each module's newest builds stay, beside those that a label protects.
-    pub keep: Option<usize>,
-    /// Labels that no longer protect a build. When given, only their builds are touched.
-    pub releases: Vec<LabelPattern>,
-    /// Only say what would go.
-    pub dry_run: bool,
-    /// The builds are chosen to lose their originals, which no delta needs.
-    pub only_originals: bool,
-}
 
 #[derive(Default)]
 pub(crate) struct Pruned {
@@ -48,32 +29,21 @@ pub(crate) struct Pruned {
     pub damage: Vec<Error>,
 }
 
-#[derive(Serialize)]
-pub(crate) struct Kept {
-    pub reason: KeepReason,
-    #[serde(flatten)]
-    pub build: Summary,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum KeepReason {
-    /// It has a label that was not named.
-    Labelled,
-    /// Labels were named, and it has none of them.
-    NotInRelease,
-    /// It is among the newest of its module.
-    Newest,
-    /// It was archived too lately.
-    Recent,
-    /// It was cut off while being archived or copied, or is being archived now.
-    NoRecord,
-    /// It met the conditions, and [`NotRemoved`] says what casts doubt on them.
-    MayBeLabelled,
-    /// Deltas depend on it.
-    Keyframe,
-    /// No keyframe with room in its group gives it a delta that is small enough.
-    NewKeyframe,
+impl Pruned {
+    fn add(&mut self, build: &Build, outcome: Outcome) {
+        if !matches!(outcome, Outcome::Removed) {
+            self.ids_left.extend(build.meta.identity.debug_id.clone());
+        }
+        match outcome {
+            Outcome::Removed => self.builds.push(build.summary()),
+            Outcome::Kept(reason) => self.kept.push(Kept { reason, build: build.summary() }),
+            Outcome::NotRemoved(why @ NotRemoved::Failed(_)) => self.not_removed.push(why),
+            Outcome::NotRemoved(why) => {
+                self.kept.push(Kept { reason: KeepReason::MayBeLabelled, build: build.summary() });
+                self.not_removed.push(why);
+            }
+        }
+    }
 }
 
 /// Why a build that was chosen is still there.
@@ -96,67 +66,72 @@ impl NotRemoved {
     }
 }
 
-impl Prune {
-    /// The builds, newest first, each with its reason to stay if it has one.
-    pub(super) fn judge(&self, mut builds: Vec<Build>) -> Vec<(Build, Option<KeepReason>)> {
-        builds.sort_by_key(|build| Reverse((build.last_archived(), build.meta.identity.timestamp)));
-        let mut count_by_module = FxHashMap::default();
-        let mut judged = Vec::new();
-        for build in builds {
-            let reason = self.protection(&build).or_else(|| {
-                let identity = &build.meta.identity;
-                let count = count_by_module.entry((identity.name.to_lowercase(), identity.machine)).or_insert(0);
-                *count += 1;
-                self.unmet_condition(&build, *count)
-            });
-            judged.push((build, reason));
+enum Outcome {
+    /// It went, or in a dry run would go.
+    Removed,
+    Kept(KeepReason),
+    NotRemoved(NotRemoved),
+}
+
+/// What one prune knows of the store as it goes from build to build.
+struct Pruner<'a> {
+    store: &'a Store,
+    prune: &'a Prune,
+    keyframes: Keyframes,
+    index: LabelIndex,
+    damaged_folders: FxHashSet<PathBuf>,
+    /// The databases of the builds that went so far.
+    gone: FxHashSet<PathBuf>,
+}
+
+impl Pruner<'_> {
+    /// `reason` is the conditions' reason for the build to stay, if they have one.
+    fn prune_build(&mut self, build: &Build, reason: Option<KeepReason>) -> Result<Outcome> {
+        let has_records = !build.records.is_empty();
+        // A keyframe that was copied with a delta has no record, and is here for its deltas alone.
+        let is_bare_keyframe = !has_records && build.databases.iter().any(|(path, _)| self.keyframes.is_pinned(path));
+        let unfinished = if has_records { None } else { self.store.unfinished_removal(build) };
+        if let Some(reason) = reason
+            && !is_bare_keyframe
+            && unfinished.is_none()
+        {
+            return Ok(Outcome::Kept(reason));
         }
-        judged
+        if !self.prune.only_originals && self.is_needed_by_deltas(build) {
+            return Ok(Outcome::Kept(KeepReason::Keyframe));
+        }
+        if self.store.may_have_part_in(build, &self.damaged_folders)? {
+            return Ok(Outcome::NotRemoved(NotRemoved::may_be_protected(build)));
+        }
+        if let Err(why) = self.remove(build, unfinished.as_ref()) {
+            return Ok(Outcome::NotRemoved(why));
+        }
+        self.gone.extend(build.databases.iter().map(|(path, _)| path.clone()));
+        Ok(Outcome::Removed)
     }
 
-    pub(super) fn is_of_module(&self, build: &Build) -> bool {
-        self.module.as_ref().is_none_or(|name| build.meta.identity.answers_to(name))
+    fn is_needed_by_deltas(&self, build: &Build) -> bool {
+        let goes = |delta: &Path| self.gone.contains(delta) || build.has_database(delta);
+        build.databases.iter().any(|(path, _)| self.keyframes.is_needed(path, goes))
     }
 
-    /// A build that is protected does not count among the newest.
-    fn protection(&self, build: &Build) -> Option<KeepReason> {
-        let labels = build.releases();
-        let is_named = |label: &String| self.releases.iter().any(|pattern| pattern.matches(label));
-        if build.records.is_empty() {
-            Some(KeepReason::NoRecord)
-        } else if !self.releases.is_empty() && !labels.iter().any(is_named) {
-            Some(KeepReason::NotInRelease)
-        } else if !labels.iter().all(is_named) {
-            Some(KeepReason::Labelled)
-        } else {
-            None
+    /// A dry run makes the same checks, and stops before the announcement.
+    fn remove(&self, build: &Build, unfinished: Option<&Announced>) -> Result<(), NotRemoved> {
+        let is_named = |entry: &Path| {
+            self.prune.releases.iter().any(|pattern| self.store.is_entry_named(entry, pattern))
+                || unfinished.is_some_and(|announced| announced.has(entry))
+        };
+        let mut removals = Vec::new();
+        for folder in build.folders() {
+            removals.push(self.store.build_removal(build, folder, &self.index, is_named)?);
         }
-    }
-
-    /// The newest build of a module has rank 1.
-    fn unmet_condition(&self, build: &Build, rank: usize) -> Option<KeepReason> {
-        if self.keep.is_some_and(|keep| rank <= keep) {
-            Some(KeepReason::Newest)
-        } else if self.before.is_some_and(|before| build.last_archived() >= Some(before)) {
-            Some(KeepReason::Recent)
-        } else {
-            None
+        if self.prune.dry_run {
+            return Ok(());
         }
-    }
-
-    /// Scripts repeat a plain label after its builds have gone, so only a pattern is refused.
-    pub(super) fn unknown_labels(&self, builds: &[Build]) -> Result<Vec<String>> {
-        let mut unknown = Vec::new();
-        for pattern in &self.releases {
-            if builds.iter().any(|build| pattern.matches_build(build)) {
-                continue;
-            }
-            if pattern.has_wildcard() {
-                return Err(StoreError::PatternMatchesNoLabel(pattern.as_str().to_owned()).into());
-            }
-            unknown.push(pattern.as_str().to_owned());
+        match self.store.remove(&removals).map_err(NotRemoved::Failed)? {
+            Removed::All => Ok(()),
+            Removed::Nothing => Err(NotRemoved::may_be_protected(build)),
         }
-        Ok(unknown)
     }
 }
 
@@ -168,75 +143,33 @@ impl Store {
         }
         let contents = self.contents(None)?;
         let keyframes = Keyframes::among(&self.root, &contents);
-        let mut listing = Listing { builds: build::merge(contents.databases), damage: contents.damage };
-        let unknown_labels = prune.unknown_labels(&listing.builds)?;
-        let mut builds_by_id: FxHashMap<DebugId, usize> = FxHashMap::default();
-        for id in listing.builds.iter().filter_map(|build| build.meta.identity.debug_id.clone()) {
-            *builds_by_id.entry(id).or_default() += 1;
-        }
-        let damaged_folders: FxHashSet<PathBuf> =
-            listing.damage.iter().filter_map(|error| Some(files::folder_of(error.path()?).to_owned())).collect();
-        listing.builds.retain(|build| prune.is_of_module(build));
+        let damaged_folders =
+            contents.damage.iter().filter_map(|error| Some(files::folder_of(error.path()?).to_owned())).collect();
+        let builds = build::merge(contents.databases);
+        let unknown_labels = prune.unknown_labels(&builds)?;
+        let (builds, of_other_modules): (Vec<Build>, Vec<Build>) =
+            builds.into_iter().partition(|build| prune.is_of_module(build));
         if !prune.dry_run {
             self.keep_known_as_store()?;
         }
         let index = self.label_index()?;
-        let mut pruned = Pruned { dry_run: prune.dry_run, unknown_labels, damage: listing.damage, ..Pruned::default() };
-        let mut judged = prune.judge(listing.builds);
+        let mut judged = prune.judge(builds);
         // Keyframes come last, when it is known which of their deltas have gone.
         judged.sort_by_cached_key(|(build, _)| {
             build.databases.iter().any(|(path, _)| keyframes.is_needed(path, |_| false))
         });
-        let mut gone: FxHashSet<PathBuf> = FxHashSet::default();
+
+        let mut pruner = Pruner { store: self, prune, keyframes, index, damaged_folders, gone: FxHashSet::default() };
+        let ids_left = of_other_modules.into_iter().filter_map(|build| build.meta.identity.debug_id.clone()).collect();
+        let mut pruned =
+            Pruned { ids_left, dry_run: prune.dry_run, unknown_labels, damage: contents.damage, ..Pruned::default() };
         for (build, reason) in judged {
-            // A keyframe that was copied with a delta has no record, and is here for its deltas alone.
-            let is_bare_keyframe =
-                build.records.is_empty() && build.databases.iter().any(|(path, _)| keyframes.is_pinned(path));
-            let reason = reason.filter(|_| !is_bare_keyframe);
-            let unfinished = if build.records.is_empty() { self.unfinished_removal(&build) } else { None };
-            if let (Some(reason), None) = (reason, &unfinished) {
-                pruned.kept.push(Kept { reason, build: build.summary() });
-                continue;
-            }
-            let goes = |delta: &Path| gone.contains(delta) || build.has_database(delta);
-            if !prune.only_originals && build.databases.iter().any(|(path, _)| keyframes.is_needed(path, goes)) {
-                pruned.kept.push(Kept { reason: KeepReason::Keyframe, build: build.summary() });
-                continue;
-            }
-            if self.may_have_part_in(&build, &damaged_folders)? {
-                pruned.kept.push(Kept { reason: KeepReason::MayBeLabelled, build: build.summary() });
-                pruned.not_removed.push(NotRemoved::may_be_protected(&build));
-                continue;
-            }
-            let is_named = |entry: &Path| {
-                prune.releases.iter().any(|pattern| self.is_entry_named(entry, pattern))
-                    || unfinished.as_ref().is_some_and(|announced| announced.has(entry))
-            };
-            let removals =
-                build.folders().into_iter().map(|folder| self.build_removal(&build, folder, &index, is_named));
-            let removals: Result<Vec<Removal>, NotRemoved> = removals.collect();
-            match removals
-                .and_then(|removals| if prune.dry_run { Ok(()) } else { self.remove_build(&build, &removals) })
-            {
-                Ok(()) => {
-                    if let Some(count) = build.meta.identity.debug_id.as_ref().and_then(|id| builds_by_id.get_mut(id)) {
-                        *count -= 1;
-                    }
-                    gone.extend(build.databases.iter().map(|(path, _)| path.clone()));
-                    pruned.builds.push(build.summary());
-                }
-                Err(why) => {
-                    if !matches!(why, NotRemoved::Failed(_)) {
-                        pruned.kept.push(Kept { reason: KeepReason::MayBeLabelled, build: build.summary() });
-                    }
-                    pruned.not_removed.push(why);
-                }
-            }
+            pruned.add(&build, pruner.prune_build(&build, reason)?);
         }
         if !prune.dry_run {
-            pruned.not_removed.extend(self.remove_needless_pins(&keyframes, &gone).into_iter().map(NotRemoved::Failed));
+            let errors = self.remove_needless_pins(&pruner.keyframes, &pruner.gone);
+            pruned.not_removed.extend(errors.into_iter().map(NotRemoved::Failed));
         }
-        pruned.ids_left = builds_by_id.into_iter().filter(|(_, count)| *count > 0).map(|(id, _)| id).collect();
         Ok(pruned)
     }
 
@@ -268,13 +201,6 @@ impl Store {
         let mut indexed = entries.iter().filter_map(|entry| layout::follow(&self.root, entry));
         Ok(indexed.any(|folder| folders.contains(&folder))
             || folders.iter().any(|folder| folder.ends_with(layout::id_key(id))))
-    }
-
-    fn remove_build(&self, build: &Build, removals: &[Removal]) -> Result<(), NotRemoved> {
-        match self.remove(removals).map_err(NotRemoved::Failed)? {
-            Removed::All => Ok(()),
-            Removed::Nothing => Err(NotRemoved::may_be_protected(build)),
-        }
     }
 
     /// The build's files in one folder, which other builds may share. An entry that `is_named` protects nothing.
@@ -352,53 +278,5 @@ impl Store {
         }
         entries.retain(|entry| layout::follow(&self.root, entry).is_some_and(|target| target == folder));
         Ok(entries)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Each build is known by the second at which it was last archived.
-    fn builds() -> Vec<Build> {
-        vec![
-            Build::sample("a.dll", &[]),
-            Build::sample("a.dll", &[(1, "")]),
-            Build::sample("a.dll", &[(2, "1.0")]),
-            Build::sample("a.dll", &[(2, "1.0"), (3, "1.1")]),
-            Build::sample("A.DLL", &[(4, "")]),
-            Build::sample("b.dll", &[(5, "")]),
-            Build::sample("a.dll", &[(0, ""), (6, "")]),
-            Build::sample("a.dll", &[(7, "2.0")]),
-        ]
-    }
-
-    #[test]
-    fn only_builds_that_meet_every_condition_and_have_no_other_label_go() {
-        for (before, keep, releases, expected) in [
-            (None, Some(0), "", vec![6, 5, 4, 1]),
-            (None, Some(1), "", vec![4, 1]),
-            (None, Some(3), "", vec![]),
-            (Some(5), None, "", vec![4, 1]),
-            (Some(4), Some(1), "", vec![1]),
-            (None, None, "1.0", vec![2]),
-            (None, None, "1.1", vec![]),
-            (None, None, "1.0 1.1", vec![3, 2]),
-            (None, Some(1), "1.0 1.1", vec![2]),
-            (None, None, "1.*", vec![3, 2]),
-            (None, Some(1), "*.0", vec![2]),
-            (Some(7), None, "2.0", vec![]),
-        ] {
-            let prune = Prune {
-                before: before.map(|second| Timestamp::from_second(second).unwrap()),
-                keep,
-                releases: releases.split_whitespace().map(|text| text.to_owned().into()).collect(),
-                ..Prune::default()
-            };
-            let mut judged = prune.judge(builds());
-            judged.retain(|(_, reason)| reason.is_none());
-            let chosen: Vec<i64> = judged.iter().map(|(build, _)| build.last_archived().unwrap().as_second()).collect();
-            assert_eq!(chosen, expected, "before {before:?}, keep {keep:?}, releases {releases:?}");
-        }
     }
 }
