@@ -12,7 +12,7 @@ const LARGEST_STACK: u64 = 0x10_0000;
 const SMALLEST_POINTER: u64 = 4;
 
 /// `process` has only the modules that the text lists.
-pub(super) fn settle(rows: &mut Vec<Row>, process: &Process) {
+pub(super) fn reconcile(rows: &mut Vec<Row>, process: &Process) {
     let mut places: Vec<&mut Place> = rows.iter_mut().filter_map(|row| row.place.as_mut()).collect();
     // One producer may write a module's offsets in one way and a symbol's in the other.
     for counts_from_symbol in [false, true] {

@@ -3,11 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::exception::Mention;
+use super::items::Item;
 use super::line::{Certainty, Row, Statement};
 use super::lines::Lines;
 use super::loaded::{LoadedModule, Process};
 use super::place::{LARGEST_MODULE, Likeness, Place};
-use super::run::{Item, Run};
+use super::run::Run;
 use super::{Reading, columns, module_key, report, runs};
 
 /// How many lines before the statement of a fault its exception may be named.
@@ -116,13 +117,13 @@ fn part(items: Vec<Item>, listed: &Process, loose: &mut Vec<Row>) -> Vec<Crash> 
                 crash.statements.push(statement);
             }
             Item::Stack(mut run) => {
-                columns::settle(&mut run.rows, listed);
+                columns::reconcile(&mut run.rows, listed);
                 crash.last_place = run.rows.iter().map(|row| row.line).max().or(crash.last_place);
                 crash.stacks.extend(Some(run).filter(|run| !run.rows.is_empty()));
             }
             Item::Lone(row) => {
                 let mut rows = vec![row];
-                columns::settle(&mut rows, listed);
+                columns::reconcile(&mut rows, listed);
                 crash.lone_rows.append(&mut rows);
             }
             Item::Loose(row) => loose.push(row),

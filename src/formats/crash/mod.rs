@@ -6,7 +6,8 @@
 //! 1. `text` and `log_prefix` normalise it, and `structured` writes JSON and XML as lines.
 //! 2. `lines` says what each line is: by `signature` and `layouts` where shape cannot tell, and
 //!    otherwise by its `tokens`, their `labels`, and the `parts` and the `place` that they make.
-//! 3. `runs` joins rows into stacks, and `columns` lets a stack's rows explain each other.
+//! 3. `runs` joins rows into a `run`, `items` tells which runs are stacks, and `columns` lets a
+//!    stack's rows explain each other.
 //! 4. `crashes` parts one crash from the next, `fault` and `handler` find where each happened, and
 //!    `report` writes it down.
 //!
@@ -20,6 +21,7 @@ mod fault;
 mod fields;
 mod handler;
 mod heading;
+mod items;
 mod labels;
 mod layouts;
 mod line;

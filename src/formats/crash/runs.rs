@@ -1,8 +1,9 @@
 //! Goes through the lines, and joins their rows into runs, each with the heading that is for it.
 
 use super::heading::Heading;
+use super::items::Item;
 use super::line::{Content, Line, Row};
-use super::run::{Between, Item, Run};
+use super::run::{Between, Run};
 
 /// How many lines a heading or a crash may be before the first row.
 const HEADING_REACH: usize = 12;
