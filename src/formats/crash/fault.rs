@@ -1,5 +1,7 @@
 //! Finds where one crash happened, and which of its stacks leads there.
 
+use std::cmp::Reverse;
+
 use super::crashes::Crash;
 use super::handler::{self, DEEPEST_HANDLER, Event};
 use super::line::{Certainty, Oddity, Row, Statement};
@@ -25,6 +27,12 @@ pub(super) fn find(run: &Run, place: &Place) -> Option<(usize, Place)> {
     })
 }
 
+/// Whether a stack starts with frame 0, and gives its address.
+fn is_counted_from_top(run: &Run) -> bool {
+    let top = &run.rows[0];
+    run.is_counted() && top.index.is_some_and(|index| index.value == 0) && top.place.is_some()
+}
+
 impl Crash {
     pub fn names_exception(&self) -> bool {
         self.mentions.iter().any(|(_, mention)| mention.names_exception())
@@ -40,32 +48,10 @@ impl Crash {
         }
     }
 
-    /// The surest statement, with what the others add. One that is in doubt needs a row to bear it out.
+    /// The surest statement, with what the others add.
     pub fn fault(&self) -> Option<Statement> {
-        let Crash { statements, stacks, .. } = self;
-        let names_exception = self.names_exception();
-        let mut registers = statements.iter().filter(|statement| statement.certainty == Certainty::Register);
-        let first_register = registers.next();
-        let is_one_thread = first_register
-            .is_some_and(|first| registers.all(|other| other.place.likeness(&first.place) != Likeness::Different));
-        let is_in_stack = |statement: &Statement| {
-            stacks.iter().take(DEEPEST_HANDLER).any(|run| find(run, &statement.place).is_some())
-        };
-        let has_whole_stack = stacks.iter().any(|run| {
-            run.is_counted() && run.rows[0].index.is_some_and(|index| index.value == 0) && run.rows[0].place.is_some()
-        });
-        let counts = |statement: &&Statement| match statement.certainty {
-            Certainty::Sure => true,
-            Certainty::Likely => !has_whole_stack || is_in_stack(statement),
-            Certainty::Register if is_one_thread => {
-                !has_whole_stack && (names_exception || stacks.is_empty()) || is_in_stack(statement)
-            }
-            Certainty::Register => false,
-            Certainty::Doubtful => !statement.place.is_null() && is_in_stack(statement),
-        };
-        let mut fault =
-            statements.iter().filter(counts).min_by_key(|statement| std::cmp::Reverse(statement.certainty))?.clone();
-        for other in statements {
+        let mut fault = self.surest_statement()?.clone();
+        for other in &self.statements {
             let is_as_sure = other.certainty >= Certainty::Likely;
             match fault.place.likeness(&other.place) {
                 Likeness::Same => fault.place.learn_from(&other.place),
@@ -84,37 +70,74 @@ impl Crash {
         Some(fault)
     }
 
-    /// The place in `stacks` of the stack that crashed.
-    pub fn crashed_stack(&self, fault: Option<&Statement>) -> Option<usize> {
-        let (stacks, event) = (&self.stacks, self.event());
-        let first = |test: &dyn Fn(&Run) -> bool| {
-            stacks.iter().position(|run| run.rows.iter().any(|row| row.place.is_some()) && test(run))
+    /// The first of the surest. One that is in doubt needs a row to bear it out.
+    fn surest_statement(&self) -> Option<&Statement> {
+        let has_whole_stack = self.stacks.iter().any(is_counted_from_top);
+        let is_one_thread = self.has_registers_of_one_thread();
+        let is_register_enough = !has_whole_stack && (self.names_exception() || self.stacks.is_empty());
+        let counts = |statement: &&Statement| match statement.certainty {
+            Certainty::Sure => true,
+            Certainty::Likely => !has_whole_stack || self.is_in_stack(&statement.place),
+            Certainty::Register => is_one_thread && (is_register_enough || self.is_in_stack(&statement.place)),
+            Certainty::Doubtful => !statement.place.is_null() && self.is_in_stack(&statement.place),
         };
+        self.statements.iter().filter(counts).min_by_key(|statement| Reverse(statement.certainty))
+    }
+
+    /// Whether it gives an instruction pointer, and none that differs from the first.
+    fn has_registers_of_one_thread(&self) -> bool {
+        let mut registers = self.statements.iter().filter(|statement| statement.certainty == Certainty::Register);
+        let Some(first) = registers.next() else { return false };
+        registers.all(|other| other.place.likeness(&first.place) != Likeness::Different)
+    }
+
+    fn is_in_stack(&self, place: &Place) -> bool {
+        self.stacks.iter().take(DEEPEST_HANDLER).any(|run| find(run, place).is_some())
+    }
+
+    /// The place in `stacks` of the stack that crashed. The best evidence is tried first.
+    pub fn crashed_stack(&self, fault: Option<&Statement>) -> Option<usize> {
         let holds_fault = |run: &Run| fault.is_some_and(|fault| find(run, &fault.place).is_some());
         if fault.is_some_and(|fault| fault.has_no_callers) {
-            return first(&holds_fault);
+            return self.first_stack(holds_fault);
         }
-        // A debugger prints where it stopped, and then the threads in its own order.
-        let stopped_at = stacks.first().filter(|run| run.rows.len() == 1).map(|run| &run.rows[0]);
-        let stopped_at = stopped_at.or(self.lone_rows.first()).and_then(|row| row.place.as_ref());
+        self.first_stack(|run| run.is_marked() && holds_fault(run))
+            .or_else(|| self.longest_stack(holds_fault))
+            .or_else(|| self.first_stack(Run::is_marked))
+            .or_else(|| self.stack_where_debugger_stopped())
+            .or_else(|| self.stack_with_handler())
+            .or_else(|| self.stack_by_default())
+    }
+
+    /// Stacks without any address are passed over.
+    fn first_stack(&self, test: impl Fn(&Run) -> bool) -> Option<usize> {
+        self.stacks.iter().position(|run| run.rows.iter().any(|row| row.place.is_some()) && test(run))
+    }
+
+    fn longest_stack(&self, test: impl Fn(&Run) -> bool) -> Option<usize> {
+        let passing = (0..self.stacks.len()).filter(|&at| test(&self.stacks[at]));
+        passing.min_by_key(|&at| Reverse(self.stacks[at].rows.len()))
+    }
+
+    /// A debugger prints where it stopped, and then the threads in its own order.
+    fn stack_where_debugger_stopped(&self) -> Option<usize> {
+        let only_row = self.stacks.first().filter(|run| run.rows.len() == 1).map(|run| &run.rows[0]);
+        let stopped_at = only_row.or(self.lone_rows.first())?.place.as_ref()?;
+        self.first_stack(|run| run.rows.len() > 1 && is_same(&run.rows[0], stopped_at))
+    }
+
+    fn stack_with_handler(&self) -> Option<usize> {
+        let event = self.event();
+        self.first_stack(|run| handler::last_row(&run.rows, event).is_some())
+    }
+
+    /// The first stack, with a bare row as the last resort. `None` if that is only one of several threads.
+    fn stack_by_default(&self) -> Option<usize> {
+        let at = self
+            .first_stack(|run| run.rows.len() > 1 || run.heading.is_some())
+            .or_else(|| self.first_stack(|_| true))?;
         let is_one_of_many =
-            |run: &Run| run.is_thread() && stacks.iter().filter(|other| other.is_thread()).nth(1).is_some();
-        let longest_with_fault = || {
-            (0..stacks.len())
-                .filter(|&at| holds_fault(&stacks[at]))
-                .min_by_key(|&at| std::cmp::Reverse(stacks[at].rows.len()))
-        };
-        first(&|run| run.is_marked() && holds_fault(run))
-            .or_else(longest_with_fault)
-            .or_else(|| first(&Run::is_marked))
-            .or_else(|| {
-                first(&|run| run.rows.len() > 1 && stopped_at.is_some_and(|place| is_same(&run.rows[0], place)))
-            })
-            .or_else(|| first(&|run| handler::last_row(&run.rows, event).is_some()))
-            .or_else(|| {
-                first(&|run| run.rows.len() > 1 || run.heading.is_some())
-                    .or(first(&|_| true))
-                    .filter(|&at| !is_one_of_many(&stacks[at]))
-            })
+            self.stacks[at].is_thread() && self.stacks.iter().filter(|run| run.is_thread()).count() > 1;
+        (!is_one_of_many).then_some(at)
     }
 }
