@@ -1,6 +1,7 @@
-//! Reading files within limits, from disk or from an open package, and naming them.
+//! Reading files within limits, from disk or from an open package.
 
 pub(crate) mod packed;
+mod paths;
 mod replace;
 
 use std::fs::{self, File};
@@ -13,8 +14,9 @@ use encoding_rs::Encoding;
 use memmap2::{Mmap, MmapMut};
 
 use crate::model::error::{Cause, Error, ErrorKind, Result};
-use crate::model::{limits, package_path};
+use crate::model::limits;
 use packed::Place;
+pub(crate) use paths::{beside, folder_of, has_any_extension, has_extension, is_plain_name, is_windows_root, name_of};
 pub(crate) use replace::{Replacement, abandon_and_exit, is_temporary, remove_abandoned, replace, replace_unchanged};
 
 /// Why a file could not be read or written.
@@ -205,11 +207,6 @@ impl Stamp {
     }
 }
 
-/// Whether a path starts with a drive or a server, as only Windows has them.
-pub(crate) fn is_windows_root(path: &[u8]) -> bool {
-    matches!(path, [b'\\', b'\\', ..] | [b'a'..=b'z' | b'A'..=b'Z', b':'] | [b'a'..=b'z' | b'A'..=b'Z', b':', b'\\' | b'/', ..])
-}
-
 /// `None` for a user who has no home.
 pub(crate) fn default_cache() -> Option<PathBuf> {
     Some(users_cache_folder()?.join("postlink"))
@@ -263,27 +260,6 @@ pub(crate) fn retry_while_busy<T>(mut attempt: impl FnMut() -> io::Result<T>) ->
     attempt()
 }
 
-/// Whether a name is one ordinary file name on every system: no path, no device, and no
-/// final dot or space, which Windows would drop.
-pub(crate) fn is_plain_name(name: &str) -> bool {
-    const MAX_BYTES: usize = 200;
-    let is_forbidden = |c: char| c.is_control() || r#"/\:*?"<>|"#.contains(c);
-    (1..=MAX_BYTES).contains(&name.len())
-        && !name.contains(is_forbidden)
-        && !name.ends_with(['.', ' '])
-        && !is_windows_device(name)
-}
-
-/// Windows takes `NUL`, `COM1` and the like for devices, with any extension.
-fn is_windows_device(name: &str) -> bool {
-    let before_dot = name.split('.').next().unwrap_or_default().trim_end().to_ascii_lowercase();
-    match before_dot.as_bytes() {
-        b"con" | b"prn" | b"aux" | b"nul" => true,
-        [b'c', b'o', b'm', digit] | [b'l', b'p', b't', digit] => digit.is_ascii_digit(),
-        _ => false,
-    }
-}
-
 /// Feeds a file to a hash without holding it in memory.
 pub(crate) fn hash_into(path: &Path, mut update: impl FnMut(&[u8])) -> Result<()> {
     let mut file = open(path, limits::DEBUG_FILE_BYTES)?;
@@ -293,23 +269,6 @@ pub(crate) fn hash_into(path: &Path, mut update: impl FnMut(&[u8])) -> Result<()
             0 => return Ok(()),
             length => update(&buffer[..length]),
         }
-    }
-}
-
-/// The folder that holds `path`; `.` for a bare name.
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    if let Some(place) = Place::of(path).filter(|place| !place.inside.contains('/')) {
-        return Path::new(place.top);
-    }
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// The path of `name` in the folder that holds `path`.
-pub(crate) fn beside(path: &Path, name: &str) -> PathBuf {
-    let Some(place) = Place::of(path) else { return path.with_file_name(name) };
-    match place.inside.rsplit_once('/') {
-        Some((folder, _)) => format!("{}{folder}/{name}", place.top).into(),
-        None => format!("{}{name}", place.top).into(),
     }
 }
 
@@ -339,32 +298,4 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
         return place.real_path();
     }
     dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
-}
-
-pub(crate) fn name_of(path: &Path) -> String {
-    package_path::without_package(&path.file_name().unwrap_or_default().to_string_lossy()).to_owned()
-}
-
-/// Whether the name ends in `.extension`, in any letter case.
-pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
-}
-
-pub(crate) fn has_any_extension(path: &Path, extensions: &[&str]) -> bool {
-    extensions.iter().any(|extension| has_extension(path, extension))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_plain_name_is_a_file_on_every_system() {
-        for name in ["a.dll", ".hidden", "console.exe", "com10", "comx.dll", "模块.dll"] {
-            assert!(is_plain_name(name), "{name}");
-        }
-        for name in ["", "..", "a/b", r"a\b", "a:b", "a.", "a ", "a\n", "NUL", "con .txt", "COM1.dll", "lpt9"] {
-            assert!(!is_plain_name(name), "{name:?}");
-        }
-    }
 }
