@@ -4,6 +4,8 @@
 #include <windows.h>
 #include <dbghelp.h>
 
+#include "../tests/lab/sources/unwind_frame.h"
+
 static HMODULE python;
 static HANDLE busy_thread;
 static DWORD busy_id;
@@ -19,16 +21,8 @@ static void write_true_stack(int number, CONTEXT context) {
     sprintf(path, "truth/%d.txt", number);
     FILE *file = fopen(path, "w");
     while (context.Rip) {
-        DWORD64 base, frame;
-        void *data;
         fprintf(file, "%llx\n", context.Rip);
-        RUNTIME_FUNCTION *function = RtlLookupFunctionEntry(context.Rip, &base, NULL);
-        if (function) {
-            RtlVirtualUnwind(UNW_FLAG_NHANDLER, base, context.Rip, function, &context, &data, &frame, NULL);
-        } else {
-            context.Rip = *(DWORD64 *)context.Rsp;
-            context.Rsp += 8;
-        }
+        unwind_frame(&context);
     }
     fclose(file);
 }

@@ -8,6 +8,8 @@
 #include <windows.h>
 #include <dbghelp.h>
 
+#include "unwind_frame.h"
+
 // What the process that runs Python shares with its parent, which writes the dumps.
 static struct {
     MINIDUMP_EXCEPTION_INFORMATION exception;
@@ -43,15 +45,7 @@ static void list_frames(CONTEXT context) {
     for (shared->depth = 0; context.Rip && shared->depth < ARRAYSIZE(shared->frames);) {
         shared->frames[shared->depth++] = context.Rip;
         if (shared->depth == 1) run_to_after_jump(&context);
-        DWORD64 base, frame;
-        void *data;
-        RUNTIME_FUNCTION *function = RtlLookupFunctionEntry(context.Rip, &base, NULL);
-        if (function) {
-            RtlVirtualUnwind(UNW_FLAG_NHANDLER, base, context.Rip, function, &context, &data, &frame, NULL);
-        } else {
-            context.Rip = *(DWORD64 *)context.Rsp;
-            context.Rsp += 8;
-        }
+        unwind_frame(&context);
     }
 }
 
