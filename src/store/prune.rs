@@ -160,7 +160,7 @@ impl Store {
         });
 
         let mut pruner = Pruner { store: self, prune, keyframes, index, damaged_folders, gone: FxHashSet::default() };
-        let ids_left = of_other_modules.into_iter().filter_map(|build| build.meta.identity.debug_id.clone()).collect();
+        let ids_left = of_other_modules.iter().filter_map(|build| build.meta.identity.debug_id.clone()).collect();
         let mut pruned =
             Pruned { ids_left, dry_run: prune.dry_run, unknown_labels, damage: contents.damage, ..Pruned::default() };
         for (build, reason) in judged {
