@@ -178,6 +178,7 @@ fn add_to_store(module: &Module, store: &Store, options: ArchiveOptions<'_>, out
         inputs,
         original_bytes,
         replaces: None,
+        other_fields: Default::default(),
         provenance: provenance::of(module, &database, options)?,
     };
     let stored = store.add_whole(&database, record)?;

@@ -58,7 +58,7 @@ impl Baseline {
     /// Reads the JSON that `check` or `run` printed.
     pub fn read(path: &Path) -> Result<Self> {
         let text = files::read_text(path, encoding_rs::UTF_8).map_err(CheckError::BaselineUnreadable)?;
-        Self::parse(&text).in_file(path)
+        Self::parse(&text.replace(crate::formats::NO_BREAK_SPACES, " ")).in_file(path)
     }
 
     pub(super) fn parse(json: &str) -> Result<Self, CheckError> {

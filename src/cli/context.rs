@@ -48,7 +48,7 @@ pub(super) struct Global {
     /// msbuild, github and sarif are for findings, tsv for resolve, and markdown for diff
     #[arg(long, global = true, env = "POSTLINK_FORMAT", ignore_case = true, default_value = "text")]
     format: Format,
-    /// Of text without a byte-order mark and of source paths, such as gbk or windows-1252 [default: utf-8]
+    /// Of crash texts, logs and projects without a byte-order mark, and of source paths, such as gbk or windows-1252 [default: utf-8]
     #[arg(long, global = true, env = "POSTLINK_ENCODING", value_name = "LABEL")]
     encoding: Option<String>,
     /// Threads to use [default: one for each processor]

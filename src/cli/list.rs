@@ -55,6 +55,27 @@ pub(super) fn answer(mut feed: Feed<'_>, request: &Request, format: Format, cons
     Ok(())
 }
 
+/// For a program that waits for each answer. Nothing is guessed of the input, and no line ends it.
+pub(super) fn answer_each_line(mut feed: Feed<'_>, request: &Request, format: Format, console: &Console) -> Result<()> {
+    while !console.is_output_closed()
+        && let Some(text) = feed.lines()?
+    {
+        let mut out = String::new();
+        for line in text.lines() {
+            let findings = request.answer_line(line);
+            console.fail_if(findings.is_failure());
+            out += &match format {
+                Format::Json => report::answers_json::answers(&findings, None, Default::default()),
+                Format::Tsv => report::tsv::answers(&findings.answers),
+                _ => TextList::default().more(&findings.answers),
+            };
+            out.push('\n');
+        }
+        console.print(&out);
+    }
+    Ok(())
+}
+
 /// Prints the answers of the list, and returns those of any text after it.
 fn answer_lines(feed: &mut Feed<'_>, request: &Request, printer: &mut Printer, console: &Console) -> Result<Findings> {
     let batch = if matches!(printer, Printer::Tsv) { request.batch() } else { None };

@@ -28,7 +28,7 @@ const SHORT_TEXT_BYTES: usize = 4096;
 
 #[derive(Args)]
 pub(super) struct Resolve {
-    /// 0x0044a093, demo.exe+0x4a093, 0001:00049093, or a file, folder or zip of crash reports or minidumps [default: standard input]
+    /// 0x0044a093, demo.exe+0x4a093, 0001:00049093, or a file, folder or zip of crash reports, minidumps or core files [default: standard input]
     #[arg(value_name = "QUERY")]
     queries: Vec<OsString>,
     /// Use only the builds of this release
@@ -52,7 +52,7 @@ pub(super) struct Resolve {
     /// A Linux process's /proc/PID/maps, for absolute addresses
     #[arg(long, value_name = "FILE")]
     maps: Option<PathBuf>,
-    /// Walk every thread of a minidump
+    /// Walk every thread of a minidump or core file
     #[arg(long)]
     all_threads: bool,
     /// Show only the crash sites that this release has, and no earlier one
@@ -64,6 +64,9 @@ pub(super) struct Resolve {
     /// Print the text back, with every address explained in place
     #[arg(long)]
     annotate: bool,
+    /// Answer each line of standard input at once, as one QUERY, and end its answer with an empty line
+    #[arg(long, conflicts_with_all = ["queries", "annotate", "symbol", "html", "new_in"])]
+    line_by_line: bool,
     /// List the functions whose names hold this text, or match it if it has * or ?
     #[arg(long, value_name = "PATTERN", conflicts_with_all = ["queries", "annotate"])]
     symbol: Option<String>,
@@ -97,6 +100,13 @@ impl Resolve {
         let request = resolver.request(self.options(options, format, context)?);
         match &self.symbol {
             Some(pattern) => by_name(pattern, &request, format, context)?,
+            None if self.line_by_line => {
+                if uses_store && !resolver.has_servers() {
+                    context.store.must_exist()?;
+                }
+                let feed = Feed::new(std::io::stdin(), Path::new(STANDARD_INPUT), context.encoding)?;
+                list::answer_each_line(feed, &request, format, context.console)?;
+            }
             None => self.by_address(&request, format, context)?,
         }
         shown.finish(context.console);

@@ -200,7 +200,7 @@ impl BaseFile {
         decoder.read_to_end(&mut text).map_err(BaseFileError::Undecodable)?;
         let mut file = Self { crlf: text.contains(&b'\r'), ..Self::default() };
         let mut keys = rustc_hash::FxHashMap::default();
-        let separator = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+        let separator = super::line_end(&text);
         if memchr::memchr_iter(separator, &text).count() > limits::BASE_FILE_LINES {
             return Err(BaseFileError::TooManyLines.into());
         }

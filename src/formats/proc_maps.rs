@@ -43,7 +43,7 @@ struct Row<'a> {
 }
 
 fn take_word<'a>(rest: &mut &'a str) -> &'a str {
-    let (word, after) = rest.split_once([' ', '\t']).unwrap_or((rest, ""));
+    let (word, after) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
     *rest = after.trim_start();
     word
 }

@@ -232,5 +232,7 @@ impl Module {
 /// Whether the symbol files that were proven to be one binary's are the other's too.
 fn is_same_link(old: &PeFacts, new: &PeFacts) -> bool {
     let link = |pe: &PeFacts| (pe.machine, pe.timestamp, pe.entry, pe.code_view.as_ref().map(|view| view.id.clone()));
-    link(old) == link(new) && old.sections == new.sections
+    // A linker may leave the time out. Without an id, only another base tells a rebase from a new link.
+    let is_told_apart = old.code_view.is_some() || old.base != new.base;
+    is_told_apart && link(old) == link(new) && old.sections == new.sections && old.debug_link == new.debug_link
 }

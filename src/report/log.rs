@@ -1,6 +1,6 @@
 //! The lines that MSBuild and GitHub Actions pick out of a build's output.
 
-use super::safe::{escape_for_ci, printable};
+use super::safe::{escape_for_ci, printable, without_commands};
 use super::{text, worth_telling};
 use crate::bases::Action;
 use crate::check::{Finding, Severity};
@@ -81,7 +81,7 @@ fn msbuild_line(Diagnostic { file, severity, code, text }: &Diagnostic) -> Strin
 /// `::error file=FILE,title=CODE::TEXT`, with the percent escapes of a workflow command.
 fn github_line(Diagnostic { file, severity, code, text }: &Diagnostic) -> String {
     let level = if *severity == Severity::Note { "notice" } else { severity.word() };
-    let property = printable(file).replace('%', "%25").replace(':', "%3A").replace(',', "%2C");
+    let property = without_commands(&printable(file)).replace('%', "%25").replace(':', "%3A").replace(',', "%2C");
     let message = escape_for_ci(&format!("{file}: {text}")).replace('%', "%25");
     format!("::{level} file={property},title={code}::{message}\n")
 }

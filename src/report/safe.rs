@@ -31,7 +31,7 @@ pub(crate) fn escape_for_ci(line: &str) -> String {
     if line.trim_start().starts_with("::") { line.replacen("::", ".::", 1) } else { line }
 }
 
-fn without_commands(text: &str) -> String {
+pub(super) fn without_commands(text: &str) -> String {
     text.replace("##[", "## [").replace("##vso[", "## vso[")
 }
 

@@ -53,15 +53,27 @@ fn in_cycle(stack: &[Answer], skip: &FunctionPatterns) -> Option<(usize, usize)>
     functions.into_iter().min().map(|(_, at, depth)| (at, depth))
 }
 
+/// A handler of SIGABRT or of `terminate` runs on top of the code that gave up, and may take the report there.
+fn below_handler(stack: &[Answer], skip: &FunctionPatterns) -> Option<(usize, usize)> {
+    let calls_handlers =
+        |frame: &SourceFrame| ["raise", "abort", "terminate"].contains(&without_parameters(&frame.function));
+    let start = stack.iter().position(|answer| !answer.is_guess() && answer.frames.iter().any(calls_handlers))?;
+    let (at, depth) = own_frame(&stack[start..], skip)?;
+    Some((start + at, depth))
+}
+
 /// In a hang, which has no fault, the first thread that runs the user's code is blamed.
 fn choose(report: &[Answer], skip: &FunctionPatterns) -> (usize, usize) {
     let first_stack = &report[..report.iter().take_while(|answer| answer.stack == 0).count()];
     let searched = if report[0].role == Role::Fault { first_stack } else { report };
-    let is_overflow = report[0].exception.as_ref().is_some_and(|exception| exception.is_stack_overflow());
-    let in_recursion = if is_overflow { in_cycle(first_stack, skip) } else { None };
+    let by_exception = match &report[0].exception {
+        Some(exception) if exception.is_stack_overflow() => in_cycle(first_stack, skip),
+        Some(exception) if exception.may_be_deliberate() => below_handler(first_stack, skip),
+        _ => None,
+    };
     let outside_system =
         || first_stack.iter().position(|answer| answer.module.as_deref().is_some_and(|name| !is_system_module(name)));
-    in_recursion.or_else(|| own_frame(searched, skip)).unwrap_or_else(|| (outside_system().unwrap_or(0), 0))
+    by_exception.or_else(|| own_frame(searched, skip)).unwrap_or_else(|| (outside_system().unwrap_or(0), 0))
 }
 
 /// Marks one frame of each report.
@@ -103,6 +115,12 @@ mod tests {
         ] {
             assert_eq!(blamed(stack, 0xc000_0005, skip), expected, "{stack}");
         }
+    }
+
+    #[test]
+    fn an_abort_is_not_blamed_on_its_handler_and_a_fault_there_is() {
+        let stack = "own!on_abort ucrtbase!raise ucrtbase!_wassert own!scale own!main";
+        assert_eq!([0x4000_0015, 0xc000_0005].map(|code| blamed(stack, code, &[])), ["scale", "on_abort"]);
     }
 
     #[test]

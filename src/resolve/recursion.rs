@@ -1,6 +1,7 @@
 //! Finds the frames that a stack repeats.
 
 use super::Answer;
+use crate::model::system::is_system_module;
 
 const LONGEST_CYCLE: usize = 64;
 /// Fewer frames than this are easier to read than a remark about them.
@@ -50,9 +51,29 @@ pub(crate) enum Shown<'a> {
         frames: usize,
         more_times: usize,
     },
+    /// So many frames in a row are guesses in the system's modules.
+    Guesses(usize),
 }
 
-/// The answers with each cycle told once.
+fn is_guess_in_system(shown: &Shown<'_>) -> bool {
+    matches!(shown, Shown::Frame(answer)
+        if answer.is_guess() && !answer.blamed && answer.module.as_deref().is_some_and(is_system_module))
+}
+
+/// A scan can find a hundred stale addresses of the system's, which would bury the user's frames.
+fn with_guesses_counted<'a>(rows: &[Shown<'a>]) -> Vec<Shown<'a>> {
+    let mut shown = Vec::new();
+    for run in rows.chunk_by(|a, b| is_guess_in_system(a) && is_guess_in_system(b)) {
+        if run.len() >= FEWEST_FRAMES {
+            shown.push(Shown::Guesses(run.len()));
+        } else {
+            shown.extend(run);
+        }
+    }
+    shown
+}
+
+/// The answers with each cycle told once, and long runs of guesses counted.
 pub(crate) fn collapsed(answers: &[Answer]) -> Vec<Shown<'_>> {
     let mut shown = Vec::new();
     let mut at = 0;
@@ -62,7 +83,7 @@ pub(crate) fn collapsed(answers: &[Answer]) -> Vec<Shown<'_>> {
         at = start + frames * times;
     }
     shown.extend(answers[at..].iter().map(Shown::Frame));
-    shown
+    with_guesses_counted(&shown)
 }
 
 #[cfg(test)]

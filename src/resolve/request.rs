@@ -129,6 +129,12 @@ impl Request {
         (findings, rest)
     }
 
+    /// A line that is no query has no answer.
+    pub fn answer_line(&self, line: &str) -> Findings {
+        let reports = crash::query(crash::clean(line).trim().trim_matches('"')).into_iter().collect();
+        self.answer_reports(&crash::Reading { reports, ..Default::default() }).into()
+    }
+
     pub(super) fn answer_reports(&self, reading: &crash::Reading) -> Vec<Answer> {
         self.fetch_ahead(reading);
         let mut answers: Vec<Answer> =

@@ -81,8 +81,11 @@ pub(super) fn anchor(path: &str, root: &Path) -> Result<PathBuf> {
 
 fn invalid_toml(error: &toml::de::Error, text: &str) -> SettingsError {
     let line_at = |offset: usize| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-    SettingsError::InvalidToml {
-        line: error.span().map(|span| line_at(span.start)),
-        message: error.message().to_owned(),
+    let line = error.span().map(|span| line_at(span.start));
+    let mut message = error.message().to_owned();
+    if line.and_then(|line| text.lines().nth(line - 1)).is_some_and(|row| row.contains(crate::formats::NO_BREAK_SPACES))
+    {
+        message += "; the line has a no-break space, so type its spaces again";
     }
+    SettingsError::InvalidToml { line, message }
 }

@@ -74,6 +74,11 @@ impl Backend for Folder {
         Ok(())
     }
 
+    fn flush(&self, folder: &Path) {
+        // Windows does not open a folder in this way, and some shares do not flush one.
+        File::open(folder).and_then(|folder| folder.sync_all()).ok();
+    }
+
     fn local_copy(&self, path: &Path) -> io::Result<PathBuf> {
         Ok(path.to_owned())
     }

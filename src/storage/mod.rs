@@ -98,6 +98,9 @@ pub(crate) trait Backend: Debug + Send + Sync {
     /// Whether the place itself is there, even if it is empty.
     fn exists(&self) -> io::Result<bool>;
 
+    /// Has the names that were put into a folder outlast a power cut, as far as the system offers that.
+    fn flush(&self, _folder: &Path) {}
+
     /// Fails if no request could succeed, as without credentials or in an outage. It makes none.
     fn check_settings(&self) -> Result<(), StorageError> {
         Ok(())

@@ -48,15 +48,21 @@ impl Build {
         self.databases.iter().map(|(path, _)| files::folder_of(path)).collect()
     }
 
-    /// The deltas that say the same of themselves as the best database, and lie in its folder.
-    pub(super) fn deltas_beside_best(&self) -> Vec<&Path> {
+    /// The deltas that were made from the best database, and still lie beside it.
+    pub(super) fn deltas_of_best(&self) -> Vec<&Path> {
         let (best, best_meta) = &self.databases[0];
-        let is_twin = |(path, meta): &&(PathBuf, Meta)| {
-            meta.keyframe.is_some()
-                && files::folder_of(path) == files::folder_of(best)
-                && says_the_same(meta, best_meta)
+        let is_of_best = |(path, meta): &&(PathBuf, Meta)| {
+            let records = self.archive_records().filter(|record| record.database == files::name_of(path));
+            files::folder_of(path) == files::folder_of(best) && is_delta_of(meta, records, best, best_meta)
         };
-        self.databases[1..].iter().filter(is_twin).map(|(path, _)| path.as_path()).collect()
+        self.databases[1..].iter().filter(is_of_best).map(|(path, _)| path.as_path()).collect()
+    }
+
+    /// Whether another database lies in another folder than the best, or would answer before a delta of that.
+    pub(super) fn has_rival_database(&self) -> bool {
+        let (best_worth, deltas) = (self.databases[0].1.worth(), self.deltas_of_best());
+        let is_equal = |(path, meta): &(PathBuf, Meta)| meta.worth() == best_worth && !deltas.contains(&path.as_path());
+        self.folders().len() > 1 || self.databases[1..].iter().any(is_equal)
     }
 
     pub fn archive_records(&self) -> impl Iterator<Item = &ArchiveRecord> {
@@ -80,7 +86,7 @@ impl Build {
     }
 
     /// One binary that was archived under two names is two builds, so that each name is found.
-    fn is_described_by(&self, other: &Identity) -> bool {
+    pub(super) fn is_described_by(&self, other: &Identity) -> bool {
         let ours = &self.meta.identity;
         let both_names_are_sure = saw_binary(ours) && saw_binary(other);
         ours.same_build(other) && (!both_names_are_sure || ours.answers_to(&other.name))
@@ -120,10 +126,20 @@ impl Build {
     }
 }
 
-/// Whether two databases have the same metadata, apart from being deltas or not.
-pub(super) fn says_the_same(a: &Meta, b: &Meta) -> bool {
+/// Whether a database with these records was made from the complete one at `path`. Two links can differ in
+/// nothing but their lines, so equal metadata does not show it. A delta whose writing was cut off has no records.
+pub(super) fn is_delta_of<'a>(
+    delta: &Meta,
+    records: impl Iterator<Item = &'a ArchiveRecord>,
+    path: &Path,
+    complete: &Meta,
+) -> bool {
     let as_complete = |meta: &Meta| serde_json::to_value(Meta { keyframe: None, ..meta.clone() }).ok();
-    as_complete(a) == as_complete(b)
+    let mut records = records.peekable();
+    delta.keyframe.is_some()
+        && complete.keyframe.is_none()
+        && as_complete(delta) == as_complete(complete)
+        && (records.peek().is_none() || records.any(|record| record.replaces == Some(files::name_of(path))))
 }
 
 /// Only the binary gives an image size. Without it, the module's name is a guess too.

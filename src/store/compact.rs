@@ -98,7 +98,7 @@ impl Store {
             match outcome {
                 Ok(Outcome::Compacted(build)) => done.builds.push(*build),
                 Ok(Outcome::AlreadyCompacted) => done.already_compacted += 1,
-                Ok(Outcome::Kept(reason)) => done.kept.push(Kept { reason, build: build.summary() }),
+                Ok(Outcome::Kept(reason)) => done.kept.push(Kept::new(reason, build, conditions)),
                 Ok(Outcome::Gone) => {}
                 Err(error) => done.errors.push(error),
             }
@@ -147,6 +147,7 @@ impl Compactor<'_> {
         let outcome = match reason {
             Some(reason) => Outcome::Kept(reason),
             None if is_keyframe => Outcome::Kept(KeepReason::Keyframe),
+            None if build.has_rival_database() => Outcome::Kept(KeepReason::SeveralDatabases),
             None => self.compact(build)?,
         };
         if matches!(outcome, Outcome::Kept(_))
@@ -211,7 +212,7 @@ impl Compactor<'_> {
     /// What a run that was stopped has left beside the complete database.
     fn leftovers(&self, build: &Build, complete: &Database) -> Leftovers {
         let mut leftovers = Leftovers { sound: None, broken: Vec::new() };
-        for path in build.deltas_beside_best() {
+        for path in build.deltas_of_best() {
             match self.store.open_database(path) {
                 Ok(delta) if delta.answers_as(complete).unwrap_or(false) => leftovers.sound = Some(delta),
                 Err(error) if error.kind() == ErrorKind::Damaged => leftovers.broken.push(path.to_owned()),

@@ -110,7 +110,10 @@ impl Store {
         let mut labels_staying = Vec::new();
         for database in &contents.databases {
             for (path, record) in &database.records {
-                if build.has_database(&database.path) && relabel.takes_off_record(record) {
+                // The build may have been compacted since it was chosen.
+                let has_replaced_ours =
+                    record.replaces.as_ref().is_some_and(|old| build.has_database(&folder.join(old)));
+                if (build.has_database(&database.path) || has_replaced_ours) && relabel.takes_off_record(record) {
                     records.push(path.clone());
                     labels_going.extend(record.release.as_deref());
                 } else {

@@ -30,16 +30,16 @@ pub(crate) struct Pruned {
 }
 
 impl Pruned {
-    fn add(&mut self, build: &Build, outcome: Outcome) {
+    fn add(&mut self, build: &Build, outcome: Outcome, prune: &Prune) {
         if !matches!(outcome, Outcome::Removed) {
             self.ids_left.extend(build.meta.identity.debug_id.clone());
         }
         match outcome {
             Outcome::Removed => self.builds.push(build.summary()),
-            Outcome::Kept(reason) => self.kept.push(Kept { reason, build: build.summary() }),
+            Outcome::Kept(reason) => self.kept.push(Kept::new(reason, build, prune)),
             Outcome::NotRemoved(why @ NotRemoved::Failed(_)) => self.not_removed.push(why),
             Outcome::NotRemoved(why) => {
-                self.kept.push(Kept { reason: KeepReason::MayBeLabelled, build: build.summary() });
+                self.kept.push(Kept::new(KeepReason::MayBeLabelled, build, prune));
                 self.not_removed.push(why);
             }
         }
@@ -80,6 +80,8 @@ struct Pruner<'a> {
     keyframes: Keyframes,
     index: LabelIndex,
     damaged_folders: FxHashSet<PathBuf>,
+    /// All the databases that the store had when the builds were chosen.
+    listed: FxHashSet<PathBuf>,
     /// The databases of the builds that went so far.
     gone: FxHashSet<PathBuf>,
 }
@@ -89,7 +91,9 @@ impl Pruner<'_> {
     fn prune_build(&mut self, build: &Build, reason: Option<KeepReason>) -> Result<Outcome> {
         let has_records = !build.records.is_empty();
         // A keyframe that was copied with a delta has no record, and is here for its deltas alone.
-        let is_bare_keyframe = !has_records && build.databases.iter().any(|(path, _)| self.keyframes.is_pinned(path));
+        // Without those, it may as well be a build whose copying was cut off.
+        let serves_deltas = |path: &Path| self.keyframes.is_pinned(path) && !self.keyframes.deltas_of(path).is_empty();
+        let is_bare_keyframe = !has_records && build.databases.iter().any(|(path, _)| serves_deltas(path));
         let unfinished = if has_records { None } else { self.store.unfinished_removal(build) };
         if let Some(reason) = reason
             && !is_bare_keyframe
@@ -123,7 +127,7 @@ impl Pruner<'_> {
         };
         let mut removals = Vec::new();
         for folder in build.folders() {
-            removals.push(self.store.build_removal(build, folder, &self.index, is_named)?);
+            removals.push(self.store.build_removal(build, folder, &self.index, &self.listed, is_named)?);
         }
         if self.prune.dry_run {
             return Ok(());
@@ -145,6 +149,7 @@ impl Store {
         let keyframes = Keyframes::among(&self.root, &contents);
         let damaged_folders =
             contents.damage.iter().filter_map(|error| Some(files::folder_of(error.path()?).to_owned())).collect();
+        let listed = contents.databases.iter().map(|database| database.path.clone()).collect();
         let builds = build::merge(contents.databases);
         let unknown_labels = prune.unknown_labels(&builds)?;
         let (builds, of_other_modules): (Vec<Build>, Vec<Build>) =
@@ -159,12 +164,13 @@ impl Store {
             build.databases.iter().any(|(path, _)| keyframes.is_needed(path, |_| false))
         });
 
-        let mut pruner = Pruner { store: self, prune, keyframes, index, damaged_folders, gone: FxHashSet::default() };
+        let mut pruner =
+            Pruner { store: self, prune, keyframes, index, damaged_folders, listed, gone: FxHashSet::default() };
         let ids_left = of_other_modules.iter().filter_map(|build| build.meta.identity.debug_id.clone()).collect();
         let mut pruned =
             Pruned { ids_left, dry_run: prune.dry_run, unknown_labels, damage: contents.damage, ..Pruned::default() };
         for (build, reason) in judged {
-            pruned.add(&build, pruner.prune_build(&build, reason)?);
+            pruned.add(&build, pruner.prune_build(&build, reason)?, prune);
         }
         if !prune.dry_run {
             let errors = self.remove_needless_pins(&pruner.keyframes, &pruner.gone);
@@ -209,6 +215,7 @@ impl Store {
         build: &Build,
         folder: &Path,
         index: &LabelIndex,
+        listed: &FxHashSet<PathBuf>,
         is_named: impl Fn(&Path) -> bool,
     ) -> Result<Removal, NotRemoved> {
         let contents = self.read_folder(folder).map_err(NotRemoved::Failed)?;
@@ -216,8 +223,10 @@ impl Store {
             contents.databases.iter().partition(|database| build.has_database(&database.path));
         let mut records: Vec<_> = ours.iter().flat_map(|database| &database.records).collect();
         let was_judged = |record: &PathBuf| build.records.iter().any(|(judged, _)| judged == record);
+        let has_gained_database =
+            others.iter().any(|other| !listed.contains(&other.path) && build.is_described_by(&other.meta.identity));
         // A record that cannot be read may carry a label.
-        if !contents.damage.is_empty() || !records.iter().all(|(path, _)| was_judged(path)) {
+        if has_gained_database || !contents.damage.is_empty() || !records.iter().all(|(path, _)| was_judged(path)) {
             return Err(NotRemoved::may_be_protected(build));
         }
 
@@ -278,5 +287,32 @@ impl Store {
         }
         entries.retain(|entry| layout::follow(&self.root, entry).is_some_and(|target| target == folder));
         Ok(entries)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::symbols::Symbols;
+    use crate::store::ArchiveRecord;
+    use crate::symdb::{self, Database, Meta, Source};
+
+    #[test]
+    fn a_build_that_gained_a_database_since_it_was_chosen_stays() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::new(root.path());
+        let add = |source: Source, release: Option<String>| {
+            let mut meta = Meta { sources: vec![source], ..Meta::default() };
+            (meta.identity.name, meta.identity.debug_id) = ("a.so".to_owned(), Some(DebugId::from_hex("AB")));
+            let database = Database::from_bytes(symdb::write(meta, Symbols::default(), None).unwrap()).unwrap();
+            store.add(&database, ArchiveRecord { release, ..ArchiveRecord::default() }).unwrap().path
+        };
+        let first = add(Source::Dwarf, None);
+        let (build, index) = (store.all().unwrap().builds.remove(0), store.label_index().unwrap());
+        let listed = FxHashSet::from_iter([first.clone()]);
+        let may_go = || store.build_removal(&build, files::folder_of(&first), &index, &listed, |_| false).is_ok();
+        assert!(may_go());
+        add(Source::SymbolTable, Some("1.0".to_owned()));
+        assert!(!may_go());
     }
 }

@@ -30,6 +30,9 @@ pub(crate) struct ArchiveRecord {
     pub replaces: Option<String>,
     #[serde(flatten)]
     pub provenance: Provenance,
+    /// What a later version wrote. A copy of the record keeps it.
+    #[serde(flatten)]
+    pub other_fields: serde_json::Map<String, serde_json::Value>,
 }
 
 /// What a `.json` file in a build's folder holds.
@@ -62,4 +65,10 @@ impl ArchiveRecord {
             && self.provenance.covers(&other.provenance)
             && (other.release.is_none() || self.release == other.release)
     }
+}
+
+#[test]
+fn a_later_versions_field_outlives_a_copy() {
+    let json = r#"{"database":"a","release":null,"base":null,"archived":"2026-01-01T00:00:00Z","inputs":"","original_bytes":0,"commit":"c","later":[1]}"#;
+    assert_eq!(serde_json::to_string(&serde_json::from_str::<ArchiveRecord>(json).unwrap()).unwrap(), json);
 }

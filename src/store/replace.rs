@@ -4,6 +4,7 @@
 //! two whole. The removal names them as its replacements: of two programs that each put the other's
 //! files in place of their own, at least one sees the other's announcement and deletes nothing.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -53,6 +54,10 @@ impl Store {
                 let (database, replaces) = (copy.name.clone(), Some(record.database.clone()));
                 let record = ArchiveRecord { database, replaces, ..record.clone() };
                 replacements.push(self.put_record(folder, &record, &announced)?);
+            }
+
+            for folder in replacements.iter().map(|path| files::folder_of(path)).collect::<BTreeSet<_>>() {
+                self.backend.flush(folder);
             }
 
             let removal = Removal {

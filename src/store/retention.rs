@@ -30,6 +30,17 @@ pub(crate) struct Kept {
     pub reason: KeepReason,
     #[serde(flatten)]
     pub build: Summary,
+    /// Its labels that were not named.
+    #[serde(skip)]
+    pub protecting_labels: Vec<String>,
+}
+
+impl Kept {
+    pub(super) fn new(reason: KeepReason, build: &Build, prune: &Prune) -> Self {
+        let mut protecting_labels = build.releases();
+        protecting_labels.retain(|label| !prune.releases.iter().any(|pattern| pattern.matches(label)));
+        Self { reason, build: build.summary(), protecting_labels }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -51,6 +62,8 @@ pub(crate) enum KeepReason {
     Keyframe,
     /// No keyframe with room in its group gives it a delta that is small enough.
     NewKeyframe,
+    /// A delta could change which of its databases answers, or hide its label from version 0.1.
+    SeveralDatabases,
 }
 
 impl Prune {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::build::says_the_same;
+use super::build::is_delta_of;
 use super::cached::Purpose;
 use super::folder::{BuildFolder, StoredDatabase};
 use super::keyframe::keyframe_of;
@@ -100,9 +100,9 @@ impl Store {
         let mut index_entries = BTreeSet::new();
         for database in &databases {
             if let Some(keyframe) = keyframe_of(&database.path, &database.meta) {
-                let is_spare = databases
-                    .iter()
-                    .any(|other| other.meta.keyframe.is_none() && says_the_same(&other.meta, &database.meta));
+                let records = || database.records.iter().map(|(_, record)| record);
+                let is_spare =
+                    databases.iter().any(|other| is_delta_of(&database.meta, records(), &other.path, &other.meta));
                 deltas.push(Delta { path: database.path.clone(), keyframe, build: describe(database), is_spare });
             } else if let Err(error) = self.database(&database.path) {
                 damage.push(error);

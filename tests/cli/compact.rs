@@ -296,3 +296,29 @@ fn a_store_of_format_2_opens_whole(demo: &Sandbox) {
     let exported = demo.files("breakpad").into_values().next().unwrap();
     assert!(String::from_utf8(exported).unwrap().contains("STACK CFI INIT"));
 }
+
+#[test]
+fn a_build_with_two_equal_databases_keeps_its_answer() {
+    let demo = Sandbox::new();
+    archive(&demo, 1, "");
+    archive(&demo, 2, "");
+    demo.write("2/m.sym", demo.text("2/m.sym").replace("\n1000 10 2 0", "\n1000 10 5 0"));
+    demo.run("archive 2/m.sym").exits(0);
+    let before = demo.json(&question(2)).stack();
+    let kept = demo.json("store compact --yes").exits(0).list("kept");
+    assert!(kept.iter().any(|build| number_of(build) == 2 && build["reason"] == "several-databases"), "{kept:?}");
+    assert_eq!(demo.json(&question(2)).stack(), before);
+}
+
+#[test]
+fn a_keyframe_whose_copying_was_cut_off_is_not_pruned() {
+    let demo = Sandbox::new();
+    three_compacted(&demo);
+    for (name, bytes) in demo.stored_files() {
+        let is_record = String::from_utf8_lossy(&bytes).contains("\"archived\"");
+        if name.starts_with("builds/m/00000001/") && !is_record {
+            demo.write(format!("part/{name}"), bytes);
+        }
+    }
+    assert_eq!(demo.json("store prune --store part --keep 0 --yes").exits(0).list("kept")[0]["reason"], "no-record");
+}

@@ -119,6 +119,30 @@ fn lone_carriage_returns_change_no_answer() {
 }
 
 #[test]
+fn an_empty_line_after_each_line_changes_no_answer() {
+    let demo = demo_with_texts();
+    check_every_sample(|sample| {
+        let text = demo.text(format!("texts/{}", sample.file)).replace("\r\n", "\n").replace('\r', "\n");
+        demo.write(format!("changed/{}", sample.file), text.replace('\n', "\n\n"));
+        let ran = sample.resolve(&demo, "changed");
+        (judge(&sample.expected, &ran) != Verdict::Right).then(|| summary(&ran))
+    });
+}
+
+#[test]
+fn an_assertion_above_an_event_is_told() {
+    let demo = archived_demo();
+    let event = demo.text("crashes/event.txt").replace("c0000005", "40000015");
+    demo.pipe("resolve", format!("Assertion failed: parts > 0, file money.c, line 5\n{event}")).says("parts > 0");
+}
+
+#[test]
+fn an_annotated_log_does_not_act_on_a_build_log() {
+    let log = "##vso[task.complete] a : error X: b\nCrash at filter.dll+0x1060\n";
+    archived_demo().pipe("resolve --annotate", log).says("weigh").never_says("##vso[").never_says(": error X:");
+}
+
+#[test]
 fn utf16_changes_no_answer() {
     answers_are_the_same_after(|text| Some(utf16(text)));
 }

@@ -37,13 +37,16 @@ const PLACES: [(&str, &str, &str); 12] = [
 
 #[test]
 fn each_dialect_reads_the_same_however_its_text_is_stored() {
-    let forms: [fn(&str) -> Vec<u8>; 6] = [
+    let forms: [fn(&str) -> Vec<u8>; 9] = [
         |text| text.into(),
         |text| text.replace('\n', "\r\n\r\n").into(),
         |text| text.replace('\n', "\r").into(),
         |text| format!("\u{feff}{text}").into(),
         |text| text.replace(' ', "\u{a0}").into(),
         utf16,
+        |text| (text.replace('\n', "\r") + "\n").into(),
+        |text| text.replace('\n', "\r").replace(' ', "\u{202f}").into(),
+        |text| format!("The map of release 4\n\n{text}").into(),
     ];
     for (number, form) in forms.into_iter().enumerate() {
         let sandbox = dialects();

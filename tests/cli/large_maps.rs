@@ -61,6 +61,6 @@ fn a_check_and_a_dry_run_write_no_cache_and_a_run_needs_none() {
     assert!(!checked.is_empty());
     sandbox.json("run --dry-run --cache cache large.map").list("findings");
     assert!(!sandbox.path("cache").exists());
-    let ran = sandbox.json("run --store s --cache large.map/cache large.map");
-    assert_eq!((&ran.list("archived")[0]["added"], &ran.err[..]), (&true.into(), ""));
+    let ran = sandbox.json("run --cache large.map/cache large.map").never_says("cache");
+    assert_eq!(ran.list("archived")[0]["added"], true);
 }

@@ -129,3 +129,27 @@ fn a_name_that_looks_like_a_formula_stays_text() {
         }
     }
 }
+
+#[test]
+fn line_by_line_every_line_gets_an_answer_that_ends() {
+    let demo = Sandbox::demo();
+    demo.copy("bin/filter.dll", "bin/My Filter.dll");
+    demo.run("archive 'bin/My Filter.dll'").exits(0);
+    let mut postlink = Conversation::start(&demo, "resolve --line-by-line --format tsv");
+    postlink.send("ntdll.dll+0x5dca8\n???\nMy Filter.dll+0x1060\r\n");
+    let functions = [(); 6].map(|()| postlink.line().split('\t').nth(1).map(str::to_owned));
+    assert_eq!(
+        functions.each_ref().map(Option::as_deref),
+        [Some(""), None, None, Some("weigh"), Some("sharpen"), None]
+    );
+    assert_eq!(postlink.end().exits(1).out, "");
+    demo.pipe("resolve", "\"My Filter.dll+0x1060\"\n").exits(0).says("weigh");
+}
+
+#[test]
+fn a_title_does_not_make_a_list_a_stack() {
+    let demo = Sandbox::demo();
+    let list = "filter.dll+0x1060\nfilter.dll+0x1020\n";
+    let answer = |text: &str| demo.pipe("resolve --in bin --format tsv", text).exits(0).out;
+    assert_eq!(answer(&format!("Address\n{list}")), answer(list));
+}

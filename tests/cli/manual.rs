@@ -12,6 +12,8 @@ fn the_pages_show_what_really_happens() {
         "docs/store.md",
         "docs/settings.md",
         "docs/diff.md",
+        "docs/triage.md",
+        "docs/commands.md",
     ];
     for page in pages {
         let demo = Sandbox::demo();
@@ -31,7 +33,7 @@ fn every_flag_is_in_the_reference() {
     let flag = regex::Regex::new("(?m)^ +(?:-., )?(--[a-z-]+)").unwrap();
     let documented = regex::Regex::new("`(--[a-z-]+)").unwrap();
     let documented: Vec<String> = documented.captures_iter(&reference).map(|found| found[1].to_owned()).collect();
-    let commands = "run,check,bases,rebase,archive,resolve,diff,serve,store list,store verify,store prune,store export,gdb,source-link,init";
+    let commands = "run,check,bases,rebase,archive,resolve,diff,serve,store list,store verify,store prune,store compact,store label,store copy,store export,gdb,source-link,init";
     for command in commands.split(',') {
         let help = sandbox.run(&format!("{command} --help")).exits(0).out;
         let flags: Vec<String> = flag.captures_iter(&help).map(|found| found[1].to_owned()).collect();

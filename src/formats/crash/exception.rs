@@ -137,7 +137,7 @@ impl Exception {
     }
 
     /// Whether a failed assertion or an uncaught exception ends a program in this way.
-    pub(super) fn may_be_deliberate(&self) -> bool {
+    pub fn may_be_deliberate(&self) -> bool {
         ["0x40000015", "0x80000003", "0xc0000409", "SIGABRT", "SIGTRAP"].contains(&self.kind())
     }
 

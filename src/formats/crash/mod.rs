@@ -267,6 +267,17 @@ impl Reading {
         stacks.flat_map(|stack| &mut stack.frames).chain(&mut self.other_addresses)
     }
 
+    /// For a text that was rewritten. `original` keeps the order of the lines.
+    fn renumber(&mut self, original: impl Fn(usize) -> usize) {
+        for frame in self.frames_mut() {
+            frame.line = original(frame.line);
+        }
+        self.process.renumber(&original);
+        self.unread = self.unread.iter().map(|&line| original(line)).collect();
+        self.unread.sort_unstable();
+        self.unread.dedup();
+    }
+
     fn has_stack(&self) -> bool {
         self.reports.iter().any(|report| report.kind != ReportKind::Question)
     }
@@ -296,8 +307,23 @@ impl Reading {
     }
 }
 
+/// A text of no more lines than this may just have paragraphs of one line.
+const DOUBLE_SPACED_LINES: usize = 3;
+
 /// `text` is clean.
 pub(crate) fn read(text: &str) -> Reading {
+    // Mail programs and terminals that take CR and LF for a line end each leave an empty line after every line.
+    let is_double_spaced =
+        text.lines().nth(DOUBLE_SPACED_LINES).is_some() && text.lines().skip(1).step_by(2).all(str::is_empty);
+    if !is_double_spaced {
+        return read_single_spaced(text);
+    }
+    let mut reading = read_single_spaced(&text.lines().step_by(2).flat_map(|line| [line, "\n"]).collect::<String>());
+    reading.renumber(|line| 2 * line);
+    reading
+}
+
+fn read_single_spaced(text: &str) -> Reading {
     let text = log_prefix::strip(&text::plain(text));
     if let Some(reports) = query::only_queries(&text) {
         return Reading { reports, ..Reading::default() };
@@ -318,12 +344,6 @@ pub(crate) fn read(text: &str) -> Reading {
     reading.process = reading.process.with_remarks_in(&text);
     reading.drop_short_tellings();
     reading.identify_builds();
-    for frame in reading.frames_mut() {
-        frame.line = line_map.original(frame.line);
-    }
-    reading.process.renumber(|line| line_map.original(line));
-    reading.unread = reading.unread.iter().map(|&line| line_map.original(line)).collect();
-    reading.unread.sort_unstable();
-    reading.unread.dedup();
+    reading.renumber(|line| line_map.original(line));
     reading
 }

@@ -62,6 +62,12 @@ pub(crate) fn query(text: &str) -> Option<Report> {
 
 /// The queries of a line. `None` if it holds anything else.
 pub(super) fn in_line(number: usize, line: &str) -> Option<Vec<ReportFrame>> {
+    if let Some(quoted) = line.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'))
+        && !quoted.contains(['"', ','])
+        && let Some(frame) = read_frame(quoted, number, quoted.matches(' ').count() < 4 && !quoted.contains(": "))
+    {
+        return Some(vec![frame]);
+    }
     let words = line.split(|c: char| c.is_whitespace() || c == ',' || c == ';').filter(|word| !word.is_empty());
     let frames = words.map(|word| read_frame(word.trim_matches('"'), number, false)).collect::<Option<Vec<_>>>()?;
     let is_bare = |frame: &ReportFrame| matches!(frame.address, AddressSpec::Bare(_));
@@ -71,9 +77,18 @@ pub(super) fn in_line(number: usize, line: &str) -> Option<Vec<ReportFrame>> {
     (!is_row).then_some(frames)
 }
 
+/// Whether a line heads a column of addresses. Under any other title, they may be a stack.
+fn is_title_of_list(line: &str) -> bool {
+    const TITLES: [&str; 6] = ["address", "addresses", "offset", "offsets", "rva", "rvas"];
+    let word = line.trim_matches(|c: char| !c.is_alphanumeric());
+    TITLES.iter().any(|title| word.eq_ignore_ascii_case(title))
+}
+
 pub(super) fn only_queries(text: &str) -> Option<Vec<Report>> {
     let mut frames = Vec::new();
-    for (number, line) in text.lines().enumerate() {
+    for (number, line) in
+        text.lines().enumerate().skip_while(|(_, line)| line.trim().is_empty() || is_title_of_list(line))
+    {
         frames.extend(in_line(number, line)?);
     }
     // Threads start in the system's code, and wait there. Nobody asks about those places.

@@ -174,10 +174,10 @@ impl Assembly<'_> {
         let mut mentions: Vec<&(usize, Mention)> = self.crash.mentions.iter().collect();
         let line = fault.map_or(top.line, |fault| fault.place.line);
         mentions.sort_by_key(|(at, _)| at.abs_diff(line));
-        // A signature says all by itself, and what stands near it is about something else.
-        let is_near = |at: usize| !fault.is_some_and(|fault| fault.has_no_callers) || at == line;
-        let mut close = mentions.iter().filter(|(at, _)| is_near(*at) && at.abs_diff(line) <= ASSERTION_REACH);
+        let mut close = mentions.iter().filter(|(at, _)| at.abs_diff(line) <= ASSERTION_REACH);
         let last_words = close.find_map(|(_, mention)| mention.detail.clone());
+        // A signature names its exception itself, and one that stands near it is of something else.
+        let is_near = |at: usize| !fault.is_some_and(|fault| fault.has_no_callers) || at == line;
         let mentions: Vec<&Mention> =
             mentions.into_iter().filter(|(at, _)| is_near(*at)).map(|(_, mention)| mention).collect();
         let mut exception = exception::combined(fault.and_then(|fault| fault.exception.clone()), &mentions)?;

@@ -52,7 +52,9 @@ impl Options {
 
     pub(super) fn add(&mut self, argument: &str) {
         let is_opt_with_variable = argument.contains("$(") && argument.to_ascii_lowercase().contains("opt:");
-        if argument.starts_with('@') || argument.starts_with("$(") || is_opt_with_variable {
+        // Text in another encoding can hide further options in what looks like one.
+        let is_garbled = argument.contains('\0') || argument.contains("\u{fffd}/") || argument.contains("\u{fffd}-");
+        if argument.starts_with('@') || argument.starts_with("$(") || is_opt_with_variable || is_garbled {
             // It may overrule what was stated before it.
             self.is_partial = true;
             self.stated_ref = None;

@@ -9,6 +9,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use super::error::MapError;
+use crate::formats::NO_BREAK_SPACES;
 use crate::model::error::Result;
 use crate::model::limits;
 
@@ -39,7 +40,7 @@ impl<T> Block<T> {
 impl<R: Read + Send> Rows<R> {
     /// `head` has been read from `source` already.
     pub fn new(head: Vec<u8>, source: R) -> Self {
-        let row_end = if head.contains(&b'\r') && !head.contains(&b'\n') { b'\r' } else { b'\n' };
+        let row_end = crate::formats::line_end(&head);
         Self { source, row_end, begun: head, has_ended: false }
     }
 
@@ -130,8 +131,8 @@ impl<R: Read + Send> Rows<R> {
         text.append(&mut self.begun);
         let length = (&mut self.source).take(BLOCK_BYTES as u64).read_to_end(text).map_err(MapError::Unreadable)?;
         let whole = memchr::memrchr(self.row_end, text).map_or(0, |at| at + 1);
-        // Twice the limit, since a no-break space will shrink to half its length.
-        self.has_ended = length < BLOCK_BYTES || text.len() - whole > 2 * limits::LINE_BYTES + 1;
+        // A no-break space will shrink to as little as a third of its length.
+        self.has_ended = length < BLOCK_BYTES || text.len() - whole > 3 * limits::LINE_BYTES + 2;
         if !self.has_ended {
             self.begun.extend_from_slice(&text[whole..]);
             text.truncate(whole);
@@ -145,7 +146,7 @@ fn with_plain_spaces(text: &[u8], row_end: u8) -> Vec<u8> {
     let mut plain = Vec::with_capacity(text.len());
     for row in text.split_inclusive(|&byte| byte == row_end) {
         match std::str::from_utf8(row) {
-            Ok(row) => plain.extend_from_slice(row.replace('\u{a0}', " ").as_bytes()),
+            Ok(row) => plain.extend_from_slice(row.replace(NO_BREAK_SPACES, " ").as_bytes()),
             Err(_) => plain.extend_from_slice(row),
         }
     }
@@ -182,7 +183,7 @@ mod tests {
 
     #[test]
     fn a_row_past_the_limit_is_refused_by_its_number() {
-        for length in [limits::LINE_BYTES, 3 * limits::LINE_BYTES] {
+        for length in [limits::LINE_BYTES, 4 * limits::LINE_BYTES] {
             let error = rows_of(format!("a\n{}\nb\n", "x".repeat(length)).as_bytes()).unwrap_err();
             assert!(error.to_string().contains("line 2 is longer"), "{error}");
         }

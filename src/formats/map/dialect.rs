@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{MapFacts, delphi};
+use crate::formats::NO_BREAK_SPACES;
 use crate::model::address::{Rva, Va};
 use crate::model::error::{Cause, ErrorKind};
 
@@ -59,15 +60,17 @@ impl Cause for DialectError {
 impl Dialect {
     /// What is neither of the others goes to Microsoft's reader, which says what it lacks.
     pub(super) fn of(head: &str) -> Self {
-        let head = head.replace('\u{a0}', " ").to_ascii_lowercase();
+        let head = head.replace(NO_BREAK_SPACES, " ").to_ascii_lowercase();
         if head.contains("preferred load address is") {
             return Self::Microsoft;
         }
         let rows: Vec<&str> = head.split(['\r', '\n']).map(str::trim).filter(|row| !row.is_empty()).collect();
-        if let [first, second, ..] = rows[..]
-            && first.split_whitespace().eq(["start", "length", "name", "class"])
-            && delphi::place(second.as_bytes()).is_some()
-        {
+        let starts_delphi_table = |two: &[&str]| {
+            two[0].split_whitespace().eq(["start", "length", "name", "class"])
+                && delphi::place(two[1].as_bytes()).is_some()
+        };
+        // A title may stand above the table. Microsoft's has the module's name and its timestamp there.
+        if !head.contains("timestamp is") && rows.windows(2).take(3).any(starts_delphi_table) {
             return Self::Delphi;
         }
         if rows.iter().any(|row| GNU_HEADINGS.iter().any(|heading| row.starts_with(heading))) {

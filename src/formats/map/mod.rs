@@ -78,11 +78,11 @@ fn known_extension<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
 
 /// Whether the start of a text file looks like a map of any linker.
 pub(crate) fn looks_like_map(head: &str) -> bool {
-    let head = head.to_ascii_lowercase();
+    let head = head.replace(super::NO_BREAK_SPACES, " ").to_ascii_lowercase();
     ["preferred load address is", "publics by value", "linker script and memory map", "memory configuration"]
         .iter()
         .any(|heading| head.contains(heading))
-        || head.lines().any(|row| row.split_whitespace().eq(["start", "length", "name", "class"]))
+        || head.split(['\r', '\n']).any(|row| row.split_whitespace().eq(["start", "length", "name", "class"]))
         || dialect::is_gnu_map_for_windows(&head)
 }
 

@@ -10,7 +10,7 @@ use super::Pe;
 use crate::formats::cursor::Cursor;
 
 /// The contents of a `.gnu_debuglink` section.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct DebugLink {
     pub file_name: String,
     /// Of the whole debug file.

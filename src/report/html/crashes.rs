@@ -63,6 +63,7 @@ struct StackView<'a> {
 enum Row<'a> {
     Frame(FrameView<'a>),
     Repeat { frames: usize, more_times: usize },
+    Guesses { frames: usize },
 }
 
 #[derive(Serialize)]
@@ -148,6 +149,7 @@ fn notes(answer: &Answer, reader: Reader) -> Vec<String> {
 fn row(shown: Shown<'_>, reader: Reader) -> Row<'_> {
     match shown {
         Shown::Repeat { frames, more_times } => Row::Repeat { frames, more_times },
+        Shown::Guesses(frames) => Row::Guesses { frames },
         Shown::Frame(answer) => Row::Frame(FrameView {
             address: answer.address(),
             link: link_of(answer).filter(|_| reader == Reader::Visitor),

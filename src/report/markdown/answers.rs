@@ -66,6 +66,7 @@ fn stacks(answers: &[Answer]) -> String {
         for shown in collapsed(stack) {
             match shown {
                 Shown::Frame(answer) => lines.extend(frame_lines(answer)),
+                Shown::Guesses(frames) => lines.push(format!("({frames} guesses in the system's modules)")),
                 Shown::Repeat { frames, more_times } => {
                     lines.push(format!("({} repeated {more_times} more times)", count(frames, "frame")));
                 }

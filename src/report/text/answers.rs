@@ -6,7 +6,7 @@ use super::{BAD, DOUBTFUL, FAINT, GOOD, Page, STRONG};
 use crate::formats::crash::{Access, Exception};
 use crate::model::system::is_system_module;
 use crate::report::count;
-use crate::report::safe::printable;
+use crate::report::safe::escape_for_ci;
 use crate::resolve::{
     Answer, BuildName, CrashSite, Excerpt, Findings, Role, Shown, SourceFrame, Symbol, UnreadLine, collapsed,
 };
@@ -202,9 +202,10 @@ fn unread(page: &mut Page, lines: &[UnreadLine]) {
 /// Where the frame to open is not the top one, it is named before the stack.
 fn blame(page: &mut Page, report: &[Answer]) {
     let Some((at, blamed)) = report.iter().enumerate().find(|(_, answer)| answer.blamed) else { return };
-    if let Some(found) = blamed.blamed_frame().filter(|_| blamed.is_own && at + blamed.blamed_depth > 0) {
+    if blamed.is_own && at + blamed.blamed_depth > 0 {
+        let place = blamed.blamed_frame().map_or_else(|| format!("{}, which is unresolved", blamed.address()), frame);
         let doubt = if blamed.is_guess() { " (a guess: it was found by scanning the stack)" } else { "" };
-        page.styled(GOOD, format!("look first at {}{doubt}", frame(found)));
+        page.styled(GOOD, format!("look first at {place}{doubt}"));
     }
 }
 
@@ -225,6 +226,11 @@ fn stack(page: &mut Page, stack: &[Answer], is_hang: bool) {
                 builds.extend(build_is_new.then_some(&this.build));
                 answer(page, this, build_is_new);
             }
+            Shown::Guesses(_) if is_hang => {}
+            Shown::Guesses(frames) => page.styled(
+                FAINT,
+                format!("then {frames} guesses in the system's modules, which --format json lists; with those modules, the stack need not be scanned"),
+            ),
             Shown::Repeat { frames: 1, more_times } => {
                 page.styled(STRONG, format!("the last frame comes {more_times} more times"))
             }
@@ -380,9 +386,9 @@ pub(crate) fn annotated(text: &str, answers: &[Answer]) -> String {
     let mut out = String::with_capacity(text.len());
     let mut answers = answers.iter().peekable();
     for (number, line) in text.lines().enumerate() {
-        out += &line.split('\t').map(printable).collect::<Vec<_>>().join("\t");
+        out += &line.split('\t').map(escape_for_ci).collect::<Vec<_>>().join("\t");
         while let Some(answer) = answers.next_if(|answer| answer.line <= number) {
-            out += &format!("  {GOOD}<- {}{GOOD:#}", printable(&in_one_line(answer)));
+            out += &format!("  {GOOD}<- {}{GOOD:#}", escape_for_ci(&in_one_line(answer)));
         }
         out.push('\n');
     }

@@ -12,7 +12,7 @@ use crate::report::{count, size};
 use crate::store::{Compacted, Copied, KeepReason, Kept, Pruned, Relabelled, Summary, Verified};
 
 const HEADINGS: [&str; 8] =
-    ["module", "machine", "build", "version", "releases", "archived (UTC)", "size", "originals"];
+    ["module", "machine", "build", "version", "releases", "archived (UTC)", "size", "made from"];
 
 /// How much of a debug id is shown for a build that has no timestamp.
 const ID_DIGITS: usize = 10;
@@ -71,7 +71,7 @@ fn kept_by_reason(all: &[Kept], how: &str) -> String {
 /// The first few, in brackets.
 fn labels_of(kept: &[&Kept]) -> String {
     const SHOWN: usize = 5;
-    let labels: BTreeSet<&str> = kept.iter().flat_map(|kept| &kept.build.releases).map(String::as_str).collect();
+    let labels: BTreeSet<&str> = kept.iter().flat_map(|kept| &kept.protecting_labels).map(String::as_str).collect();
     let shown: Vec<&str> = labels.iter().copied().take(SHOWN).collect();
     match labels.len() - shown.len() {
         0 => format!(" ({})", shown.join(", ")),
@@ -158,7 +158,7 @@ fn table_and_total(builds: &[Summary], verb: &str) -> String {
     }
     page.gap();
     let builds = count(builds.len(), "build");
-    page.line(format!("{verb} {builds}: {}, from {} of originals.", size(bytes), size(original_bytes)));
+    page.line(format!("{verb} {builds}: {}, made from {} of symbol files.", size(bytes), size(original_bytes)));
     page.0
 }
 

@@ -133,7 +133,8 @@ impl Display for KeepReason {
             Self::NoRecord => "without a note, as when archiving or copying was cut off",
             Self::MayBeLabelled => "possibly labelled, as the warnings say",
             Self::Keyframe => "needed as a keyframe by other builds",
-            Self::NewKeyframe => "the first of a group, with no delta that is small enough",
+            Self::NewKeyframe => "too small to gain, or too unlike the earlier builds",
+            Self::SeveralDatabases => "archived in several parts, which depend on each other",
         })
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! Values of one kind resemble each other, so they deflate much better than rows would.
 
+use miniz_oxide::inflate::decompress_to_vec_with_limit;
+
+use crate::symdb::complete::Complete;
 use crate::symdb::series::{unzigzag, zigzag};
 
 const DEFLATE_LEVEL: u8 = 7;
@@ -130,14 +133,24 @@ pub(super) fn pack(columns: impl IntoIterator<Item = Column>) -> Vec<u8> {
     section
 }
 
+/// The most that a column inflates to, so that a small file cannot ask for much memory.
+#[derive(Clone, Copy)]
+pub(super) struct Limit(usize);
+
+impl Limit {
+    pub fn beside(keyframe: &Complete) -> Self {
+        Self(keyframe.file.len().saturating_mul(64).saturating_add(1 << 20))
+    }
+}
+
 /// Takes the next columns off the start of a section. `None` means damage.
-pub(super) fn unpack<const N: usize>(section: &mut &[u8], codings: [Coding; N]) -> Option<[Column; N]> {
+pub(super) fn unpack<const N: usize>(section: &mut &[u8], codings: [Coding; N], limit: Limit) -> Option<[Column; N]> {
     let mut columns = codings.map(Column::new);
     for column in &mut columns {
         let header = take_number(section)?;
         let bytes = section.split_off(..usize::try_from(header / 2).ok()?)?;
         let is_deflated = header % 2 == 1;
-        column.bytes = if is_deflated { miniz_oxide::inflate::decompress_to_vec(bytes).ok()? } else { bytes.to_vec() };
+        column.bytes = if is_deflated { decompress_to_vec_with_limit(bytes, limit.0).ok()? } else { bytes.to_vec() };
     }
     Some(columns)
 }
@@ -158,7 +171,9 @@ mod tests {
                 column.push(number);
             }
         }
-        for mut column in unpack(&mut &pack(written)[..], codings).unwrap() {
+        let section = pack(written);
+        assert!(unpack(&mut &section[..], codings, Limit(2000)).is_none());
+        for mut column in unpack(&mut &section[..], codings, Limit(20_000)).unwrap() {
             assert_eq!(std::iter::from_fn(|| column.take()).collect::<Vec<_>>(), numbers);
         }
     }

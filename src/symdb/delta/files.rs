@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::columns::{self, Coding, Column};
+use super::columns::{self, Coding, Column, Limit};
 use super::names::Strings;
 use crate::symdb::complete::Complete;
 use crate::symdb::tables::Tables;
@@ -93,7 +93,8 @@ pub(super) struct Files {
 
 impl Files {
     pub fn read(mut section: &[u8], keyframe: &Complete) -> Option<Self> {
-        let [mut sources, mut dropped, mut starts, mut lengths, mut sums] = columns::unpack(&mut section, CODINGS)?;
+        let [mut sources, mut dropped, mut starts, mut lengths, mut sums] =
+            columns::unpack(&mut section, CODINGS, Limit::beside(keyframe))?;
         let (mut paths, mut checksums) = (Strings::default(), Strings::default());
         let mut numbers = vec![None; keyframe.file_count() as usize + 1];
         numbers[0] = Some(0);

@@ -5,7 +5,7 @@
 //! own rows between them.
 
 use super::FIRST_OWN_NAME;
-use super::columns::{self, Coding, Column};
+use super::columns::{self, Coding, Column, Limit};
 use super::pieces::Moves;
 use super::pool::Pool;
 use crate::symdb::complete::Complete;
@@ -133,9 +133,10 @@ impl<const N: usize> List<N> {
         columns::pack(steps.into_iter().chain(own))
     }
 
-    pub fn read(&self, mut section: &[u8]) -> Option<Vec<[u32; N]>> {
-        let [mut own_counts, mut counts, mut passed_over, mut shifts] = columns::unpack(&mut section, STEP_CODINGS)?;
-        let mut own = columns::unpack(&mut section, self.codings)?;
+    pub fn read(&self, mut section: &[u8], limit: Limit) -> Option<Vec<[u32; N]>> {
+        let [mut own_counts, mut counts, mut passed_over, mut shifts] =
+            columns::unpack(&mut section, STEP_CODINGS, limit)?;
+        let mut own = columns::unpack(&mut section, self.codings, limit)?;
         let (mut rows, mut copied) = (Vec::new(), 0_u32);
         while own_counts.has_more() {
             for _ in 0..own_counts.take()? {

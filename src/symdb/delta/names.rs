@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::FIRST_OWN_NAME;
-use super::columns::{self, Coding, Column};
+use super::columns::{self, Coding, Column, Limit};
 use crate::symdb::complete::Complete;
 use crate::symdb::exports::NO_TEXT;
 use crate::symdb::tables::Tables;
@@ -87,8 +87,8 @@ pub(super) struct Strings {
 }
 
 impl Strings {
-    pub fn read_names(mut section: &[u8]) -> Option<Self> {
-        let [mut texts] = columns::unpack(&mut section, [Coding::Plain])?;
+    pub fn read_names(mut section: &[u8], keyframe: &Complete) -> Option<Self> {
+        let [mut texts] = columns::unpack(&mut section, [Coding::Plain], Limit::beside(keyframe))?;
         let mut names = Self::default();
         while texts.has_more() {
             names.push(&[texts.take_text()?]);
@@ -96,8 +96,8 @@ impl Strings {
         Some(names)
     }
 
-    pub fn read_programs(mut section: &[u8]) -> Option<Self> {
-        let [mut lengths, mut bytes] = columns::unpack(&mut section, [Coding::Plain; 2])?;
+    pub fn read_programs(mut section: &[u8], keyframe: &Complete) -> Option<Self> {
+        let [mut lengths, mut bytes] = columns::unpack(&mut section, [Coding::Plain; 2], Limit::beside(keyframe))?;
         let mut programs = Self::default();
         while lengths.has_more() {
             programs.push(&[bytes.take_bytes(lengths.take()? as usize)?]);

@@ -1,6 +1,6 @@
 //! A delta's code, cut into pieces: each is one row of its own, or a run of the keyframe's rows.
 
-use super::columns::{self, Coding, Column};
+use super::columns::{self, Coding, Column, Limit};
 use super::pool::Pool;
 use crate::symdb::complete::Complete;
 use crate::symdb::line_code;
@@ -143,7 +143,7 @@ impl Pieces {
     /// `None` means damage.
     pub fn read(mut section: &[u8], keyframe: &Complete) -> Option<Self> {
         let [mut kinds, mut after_row, mut after_copy, mut shifts, mut scopes, mut codes, mut code_steps] =
-            columns::unpack(&mut section, codings(keyframe))?;
+            columns::unpack(&mut section, codings(keyframe), Limit::beside(keyframe))?;
         let (mut starts, mut pieces) = (Vec::new(), Vec::new());
         let (mut start, mut scope, mut code) = (0_u32, 0, 0);
         while kinds.has_more() {

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::columns::Limit;
 use super::files::Files;
 use super::lists::{self, List};
 use super::names::Strings;
@@ -55,7 +56,7 @@ impl Delta {
         Some(Self {
             files: Files::read(&file[directory.range(&FILES)], &keyframe)?,
             line_shifts: scopes::read_line_shifts(&file[directory.range(&LINE_SHIFTS)], &keyframe)?,
-            origins: scopes::read_origins(&file[directory.range(&ORIGINS)])?,
+            origins: scopes::read_origins(&file[directory.range(&ORIGINS)], &keyframe)?,
             scopes: scopes::read_scopes(&file[directory.range(&SCOPES)], &keyframe)?,
             pieces: Pieces::read(&file[directory.range(&PIECES)], &keyframe)?,
             moves: OnceLock::new(),
@@ -90,17 +91,21 @@ impl Delta {
     }
 
     fn function_list(&self) -> Option<&[Row]> {
-        let read = || List::functions(&self.keyframe, self.moves())?.read(self.section(&FUNCTIONS));
+        let read = || {
+            List::functions(&self.keyframe, self.moves())?.read(self.section(&FUNCTIONS), Limit::beside(&self.keyframe))
+        };
         self.functions.get_or_init(read).as_deref()
     }
 
     fn alias_list(&self) -> Option<&[Row]> {
-        let read = || List::aliases(&self.keyframe, self.moves())?.read(self.section(&ALIASES));
+        let read =
+            || List::aliases(&self.keyframe, self.moves())?.read(self.section(&ALIASES), Limit::beside(&self.keyframe));
         self.aliases.get_or_init(read).as_deref()
     }
 
     fn unwind_list(&self) -> Option<&[Row]> {
-        let read = || List::unwind(&self.keyframe, self.moves())?.read(self.section(&UNWIND));
+        let read =
+            || List::unwind(&self.keyframe, self.moves())?.read(self.section(&UNWIND), Limit::beside(&self.keyframe));
         self.unwind.get_or_init(read).as_deref()
     }
 
@@ -157,7 +162,7 @@ impl Tables for Delta {
         let Some(index) = start.checked_sub(super::FIRST_OWN_NAME) else {
             return self.keyframe.append_name(file, start, out);
         };
-        let names = self.names.get_or_init(|| Strings::read_names(self.section(&NAMES))).as_ref()?;
+        let names = self.names.get_or_init(|| Strings::read_names(self.section(&NAMES), &self.keyframe)).as_ref()?;
         out.extend_from_slice(names.get(index).filter(|name| name.len() <= limits::NAME_BYTES)?);
         Some(())
     }
@@ -211,7 +216,8 @@ impl Tables for Delta {
         if section.is_empty() {
             return Ok(None);
         }
-        let list = List::exports(&self.keyframe, self.moves()).and_then(|list| list.read(section));
+        let list = List::exports(&self.keyframe, self.moves())
+            .and_then(|list| list.read(section, Limit::beside(&self.keyframe)));
         Ok(Some(lists::from_export_list(&list.ok_or(Inconsistent)?)))
     }
 
@@ -229,6 +235,9 @@ impl Tables for Delta {
         let Some(index) = number.checked_sub(self.keyframe.program_count()) else {
             return self.keyframe.program(number);
         };
-        self.programs.get_or_init(|| Strings::read_programs(self.section(&PROGRAMS))).as_ref()?.get(index)
+        self.programs
+            .get_or_init(|| Strings::read_programs(self.section(&PROGRAMS), &self.keyframe))
+            .as_ref()?
+            .get(index)
     }
 }

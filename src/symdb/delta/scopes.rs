@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::FIRST_OWN_NAME;
-use super::columns::{self, Coding, Column};
+use super::columns::{self, Coding, Column, Limit};
 use super::files::Files;
 use super::names::NameWriter;
 use super::pool::Pool;
@@ -69,8 +69,9 @@ pub(super) fn pack_origins(
     Some(PackedOrigins { numbers, own: columns::pack(own), line_shifts: columns::pack([shifted, amounts]) })
 }
 
-pub(super) fn read_origins(mut section: &[u8]) -> Option<Vec<StoredOrigin>> {
-    let [mut names, mut decorated, mut files, mut lines] = columns::unpack(&mut section, ORIGIN_CODINGS)?;
+pub(super) fn read_origins(mut section: &[u8], keyframe: &Complete) -> Option<Vec<StoredOrigin>> {
+    let [mut names, mut decorated, mut files, mut lines] =
+        columns::unpack(&mut section, ORIGIN_CODINGS, Limit::beside(keyframe))?;
     let mut origins = Vec::new();
     while names.has_more() {
         let name = StoredName::new(names.take()?, decorated.take()?);
@@ -81,7 +82,7 @@ pub(super) fn read_origins(mut section: &[u8]) -> Option<Vec<StoredOrigin>> {
 
 /// What is added to the first line of each of the keyframe's origins.
 pub(super) fn read_line_shifts(mut section: &[u8], keyframe: &Complete) -> Option<Vec<u32>> {
-    let [mut shifted, mut amounts] = columns::unpack(&mut section, SHIFT_CODINGS)?;
+    let [mut shifted, mut amounts] = columns::unpack(&mut section, SHIFT_CODINGS, Limit::beside(keyframe))?;
     let mut shifts = vec![0; keyframe.origin_count()];
     while shifted.has_more() {
         *shifts.get_mut(shifted.take()? as usize)? = amounts.take()?;
@@ -106,7 +107,8 @@ impl OwnScope {
 }
 
 pub(super) fn read_scopes(mut section: &[u8], keyframe: &Complete) -> Option<Vec<OwnScope>> {
-    let [mut origins, mut links, mut codes] = columns::unpack(&mut section, scope_codings(keyframe))?;
+    let [mut origins, mut links, mut codes] =
+        columns::unpack(&mut section, scope_codings(keyframe), Limit::beside(keyframe))?;
     let mut scopes = Vec::new();
     while origins.has_more() {
         scopes.push(OwnScope { origin: origins.take()?, link: links.take()?, call_code: codes.take()? });

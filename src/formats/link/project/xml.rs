@@ -20,7 +20,7 @@ pub(super) struct Element {
 
 /// The root element.
 pub(super) fn parse(text: &str) -> Result<Rc<Element>, ProjectError> {
-    let text = &text[text.find('<').unwrap_or_default()..];
+    let text = &text[text.find('<').unwrap_or_default()..].replace(crate::formats::NO_BREAK_SPACES, " ");
     if depth_of(text) > MAX_DEPTH {
         return Err(ProjectError::TooDeep);
     }

@@ -1,7 +1,5 @@
 //! The lists of releases and of builds, a page at a time.
 
-use std::collections::HashMap;
-
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -56,15 +54,22 @@ fn release_row(release: &Release<'_>, before: Option<&str>) -> Value {
     })
 }
 
+/// `all` come newest first. A nightly that was shipped has two labels, so one with the same builds is passed over.
+fn release_before<'a>(release: &Release<'_>, all: &[Release<'a>]) -> Option<&'a str> {
+    let databases =
+        |release: &Release<'_>| release.builds.iter().map(|build| build.best_database().to_owned()).collect::<Vec<_>>();
+    let (ours, mut earlier) = (databases(release), all.iter().skip_while(|other| other.label != release.label));
+    earlier.find(|other| databases(other) != ours).map(|other| other.label)
+}
+
 pub(crate) fn releases_page(listing: &Listing, releases: &[Release<'_>], query: &ListQuery) -> ServedPage {
     let (shown, pager) = page_of(releases, "/releases", query);
     let all = listing.releases_with("");
-    let before: HashMap<&str, &str> = all.windows(2).map(|pair| (pair[0].label, pair[1].label)).collect();
     let has_no_label = |build: &&Build| build.archive_records().all(|record| record.release.is_none());
     let context = json!({
         "store": store_view(listing),
         "q": query.q,
-        "rows": shown.iter().map(|release| release_row(release, before.get(release.label).copied())).collect::<Vec<_>>(),
+        "rows": shown.iter().map(|release| release_row(release, release_before(release, &all))).collect::<Vec<_>>(),
         "pager": pager,
         "unlabelled": listing.builds.iter().filter(has_no_label).count(),
     });
