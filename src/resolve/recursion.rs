@@ -95,6 +95,7 @@ mod tests {
         let spelt = |shown: Shown<'_>| match shown {
             Shown::Frame(answer) => answer.frames[0].function.clone(),
             Shown::Repeat { frames, more_times } => format!("({frames}x{more_times})"),
+            Shown::Guesses(frames) => format!("({frames}?)"),
         };
         for (stack, expected) in [
             (format!("own!top {}own!a own!main", "own!a own!b ".repeat(50)), "top a b (2x49) a main"),
@@ -104,5 +105,15 @@ mod tests {
             let answers = Answer::sample_stack(&stack);
             assert_eq!(collapsed(&answers).into_iter().map(spelt).collect::<Vec<_>>().join(" "), expected);
         }
+    }
+
+    #[test]
+    fn only_long_runs_of_guesses_in_the_system_are_counted() {
+        let mut answers = Answer::sample_stack(&format!("own!f {}own!g ntdll! own!h", "ntdll! ".repeat(9)));
+        for (answer, rva) in answers.iter_mut().zip(0..) {
+            (answer.rva, answer.found_by) = (Some(crate::model::address::Rva(rva)), Some(crate::resolve::Trust::Scan));
+        }
+        use Shown::{Frame, Guesses};
+        assert!(matches!(collapsed(&answers)[..], [Frame(_), Guesses(9), Frame(_), Frame(_), Frame(_)]));
     }
 }

@@ -223,6 +223,7 @@ impl Build {
             inputs: String::new(),
             original_bytes: 0,
             replaces: None,
+            other_fields: Default::default(),
             provenance: Default::default(),
         };
         Self::new(StoredDatabase {
