@@ -33,10 +33,16 @@ pub(super) fn compare(old: &Shipped, new: &Shipped) -> Result<ModuleChange> {
     let has_sections = both(Aspect::Size, old.sections(), new.sections(), unknown).is_some();
     module.sections = has_sections.then(|| section_changes(old, new));
 
-    let exports = both(Aspect::Exports, old.exports()?, new.exports()?, unknown);
-    module.exports_added = exports.as_ref().map(|(old, new)| exports_only_in(new, old));
-    module.exports_removed = exports.as_ref().map(|(old, new)| exports_only_in(old, new));
-    module.ordinals_changed = exports.as_ref().map(|(old, new)| ordinal_changes(old, new));
+    let (old_exports, new_exports) = rayon::join(|| old.exports(), || new.exports());
+    let exports = both(Aspect::Exports, old_exports?, new_exports?, unknown);
+    if let Some((old, new)) = &exports {
+        let (old, new) = rayon::join(|| IndexedExports::of(old), || IndexedExports::of(new));
+        module.exports_added = Some(new.absent_from(&old));
+        module.exports_removed = Some(old.absent_from(&new));
+        module.ordinals_changed = Some(old.ordinal_changes(&new));
+    } else {
+        (module.exports_added, module.exports_removed, module.ordinals_changed) = (None, None, None);
+    }
 
     let images = both(Aspect::Imports, old.image(), new.image(), unknown);
     module.imports_added = images.map(|(old, new)| only_in(&new.imports, &old.imports));
@@ -150,27 +156,35 @@ fn only_in(ours: &[String], theirs: &[String]) -> Vec<String> {
     ours.iter().filter(|name| theirs.binary_search(name).is_err()).cloned().collect()
 }
 
-fn ordinals_by_name(exports: &[Export]) -> BTreeMap<&[u8], u32> {
-    exports.iter().filter_map(|export| Some((export.name.as_deref()?, export.ordinal))).collect()
+struct IndexedExports<'a> {
+    all: &'a [Export],
+    ordinals_by_name: BTreeMap<&'a [u8], u32>,
+    ordinals: BTreeSet<u32>,
 }
 
-/// An export without a name is there as long as its ordinal is.
-fn exports_only_in(ours: &[Export], theirs: &[Export]) -> Vec<String> {
-    let their_names = ordinals_by_name(theirs);
-    let their_ordinals: BTreeSet<u32> = theirs.iter().map(|export| export.ordinal).collect();
-    let names = ordinals_by_name(ours).into_keys().filter(|name| !their_names.contains_key(name));
-    let nameless = ours.iter().filter(|export| export.name.is_none() && !their_ordinals.contains(&export.ordinal));
-    let names = names.map(|name| String::from_utf8_lossy(name).into_owned());
-    names.chain(nameless.map(|export| format!("#{}", export.ordinal))).collect()
-}
-
-fn ordinal_changes(old: &[Export], new: &[Export]) -> Vec<OrdinalChange> {
-    let new_ordinals = ordinals_by_name(new);
-    let mut changes = Vec::new();
-    for (name, old) in ordinals_by_name(old) {
-        if let Some(&new) = new_ordinals.get(name).filter(|&&new| new != old) {
-            changes.push(OrdinalChange { name: String::from_utf8_lossy(name).into_owned(), old, new });
-        }
+impl<'a> IndexedExports<'a> {
+    fn of(all: &'a [Export]) -> Self {
+        let ordinals_by_name =
+            all.iter().filter_map(|export| Some((export.name.as_deref()?, export.ordinal))).collect();
+        Self { all, ordinals_by_name, ordinals: all.iter().map(|export| export.ordinal).collect() }
     }
-    changes
+
+    /// An export without a name is there as long as its ordinal is.
+    fn absent_from(&self, other: &Self) -> Vec<String> {
+        let names = self.ordinals_by_name.keys().filter(|name| !other.ordinals_by_name.contains_key(*name));
+        let nameless =
+            self.all.iter().filter(|export| export.name.is_none() && !other.ordinals.contains(&export.ordinal));
+        let names = names.map(|name| String::from_utf8_lossy(name).into_owned());
+        names.chain(nameless.map(|export| format!("#{}", export.ordinal))).collect()
+    }
+
+    fn ordinal_changes(&self, later: &Self) -> Vec<OrdinalChange> {
+        let mut changes = Vec::new();
+        for (&name, &old) in &self.ordinals_by_name {
+            if let Some(&new) = later.ordinals_by_name.get(name).filter(|&&new| new != old) {
+                changes.push(OrdinalChange { name: String::from_utf8_lossy(name).into_owned(), old, new });
+            }
+        }
+        changes
+    }
 }

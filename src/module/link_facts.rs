@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Module, pdb_bytes};
 use crate::formats::link::{is_runtime, warning_level};
 use crate::formats::pdb::Pdb;
@@ -35,13 +37,15 @@ impl Module {
         let mut levels = WarningLevels::default();
         let Some(pdb) = self.pdb_file() else { return levels };
         let commands = compile_commands(&pdb.path).unwrap_or_default();
+        // Most objects are compiled alike, and with long commands.
+        let mut known_levels = FxHashMap::default();
         for (object, command) in pdb.facts.objects.iter().zip(commands) {
             // The linker's own entries have names such as `* Linker *`.
             let is_own = !object.library.as_deref().is_some_and(is_runtime) && !object.name.starts_with('*');
             let command = command.unwrap_or_default();
             if is_own && !command.is_empty() {
                 levels.object_count += 1;
-                if warning_level(&command) < 4 {
+                if *known_levels.entry(command).or_insert_with_key(|command| warning_level(command)) < 4 {
                     levels.below_level_4.push(file_name(&object.name));
                 }
             }

@@ -79,16 +79,13 @@ fn can_follow_a_severity(after: &str) -> bool {
 }
 
 /// A quick test that spares nearly all text the closer look.
-fn may_act_on_ci(text: &str) -> bool {
-    static SIGNS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("(?i-u)##|error|warning").expect("this pattern is valid"));
-    SIGNS.is_match(text)
-}
+static SIGNS_FOR_CI: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?i-u)##|error|warning").expect("this pattern is valid"));
 
 /// The same for a field that a program reads, so names like `<T as error::Error>::source` stay as they are.
 pub(super) fn escape_field_for_ci(field: &str) -> Cow<'_, str> {
     let field = printable(field);
-    if !may_act_on_ci(&field) {
+    if !SIGNS_FOR_CI.is_match(&field) {
         return field;
     }
     let field = without_commands(&field);
@@ -103,23 +100,30 @@ fn json_escape(c: char) -> String {
 
 /// The same JSON, with escapes for what would act on a terminal or a build log. All that is inside strings.
 pub(super) fn json(text: String) -> String {
+    // Without an early exit, this looks at many bytes at once.
+    let is_ascii = text.bytes().fold(true, |is_ascii, byte| is_ascii & (byte <= b'~'));
     let mut escaped = String::with_capacity(text.len());
-    for line in text.split_inclusive('\n') {
-        let mut line = Cow::Borrowed(line);
-        if may_act_on_ci(&line) {
-            let defused = line.replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[");
-            line = respell(&defused, severities(&defused), |word| json_escape(word.as_bytes()[0].into()) + &word[1..])
-                .into();
-        }
-        for c in line.chars() {
-            if is_active(c) && c != '\n' {
-                escaped += &json_escape(c);
-            } else {
-                escaped.push(c);
-            }
-        }
+    let mut rest = &text[..];
+    while let Some(sign) = SIGNS_FOR_CI.find(rest) {
+        let start = rest[..sign.start()].rfind('\n').unwrap_or(0);
+        let end = rest[sign.end()..].find('\n').map_or(rest.len(), |length| sign.end() + length);
+        let line = rest[start..end].replace("##[", r"#\u0023[").replace("##vso[", r"#\u0023vso[");
+        escaped += &rest[..start];
+        escaped += &respell(&line, severities(&line), |word| json_escape(word.as_bytes()[0].into()) + &word[1..]);
+        rest = &rest[end..];
     }
-    escaped
+    escaped += rest;
+    // JSON has escaped ASCII's control characters already.
+    if is_ascii { escaped } else { escaped.chars().fold(String::new(), push_for_json) }
+}
+
+fn push_for_json(mut text: String, c: char) -> String {
+    if is_active(c) && c != '\n' {
+        text += &json_escape(c);
+    } else {
+        text.push(c);
+    }
+    text
 }
 
 #[cfg(test)]

@@ -196,21 +196,61 @@ impl<S: Steps> Series<S> {
     }
 
     /// The rows from an index on. `None` means damage.
-    pub fn rows_from(&self, file: &[u8], index: usize) -> impl Iterator<Item = Option<Row>> {
-        let decode = move |run| {
-            let first = self.firsts.get(file, run);
-            let mut rows = Vec::with_capacity(self.run);
-            rows.push(first.map(|[a, b, c, _]| [a, b, c]));
-            let keep = |row| {
-                rows.push(Some(row));
-                true
-            };
-            if first.and_then(|first| self.follow(file, run, first, keep)).is_none() {
-                rows.push(None);
-            }
-            rows
+    pub fn rows_from<'a>(&'a self, file: &'a [u8], index: usize) -> RowsFrom<'a, S> {
+        RowsFrom {
+            series: self,
+            file,
+            next_run: index / self.run,
+            rows: Vec::with_capacity(self.run),
+            place: 0,
+            skipped: index % self.run,
+        }
+    }
+}
+
+/// Decodes a run at a time.
+pub(super) struct RowsFrom<'a, S> {
+    series: &'a Series<S>,
+    file: &'a [u8],
+    next_run: usize,
+    rows: Vec<Row>,
+    /// Of the next row in `rows`.
+    place: usize,
+    /// How many rows of the next run are not wanted.
+    skipped: usize,
+}
+
+impl<S: Steps> RowsFrom<'_, S> {
+    fn decode_run(&mut self) -> Option<()> {
+        let (run, rows) = (self.next_run, &mut self.rows);
+        self.next_run += 1;
+        self.place = std::mem::take(&mut self.skipped);
+        rows.clear();
+        let first = self.series.firsts.get(self.file, run)?;
+        rows.push([first[0], first[1], first[2]]);
+        let keep = |row| {
+            rows.push(row);
+            true
         };
-        (index / self.run..self.firsts.len()).flat_map(decode).skip(index % self.run)
+        self.series.follow(self.file, run, first, keep).map(drop)
+    }
+}
+
+impl<S: Steps> Iterator for RowsFrom<'_, S> {
+    type Item = Option<Row>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.place >= self.rows.len() {
+            if self.next_run >= self.series.firsts.len() {
+                return None;
+            }
+            if self.decode_run().is_none() {
+                return Some(None);
+            }
+        }
+        self.place += 1;
+        Some(Some(self.rows[self.place - 1]))
     }
 }
 

@@ -167,7 +167,7 @@ impl<const N: usize> Block<'_, N> {
         Some(self.bases[column].wrapping_add(stored).wrapping_add(place as u32 * u32::from(width & COUNTS_UP != 0)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn row(&self, place: usize) -> Option<[u32; N]> {
         let (mut row, mut offset) = ([0; N], 0);
         for (column, cell) in row.iter_mut().enumerate() {
@@ -210,7 +210,7 @@ impl<const N: usize> Table<N> {
         Some(Block { data, bases, widths, row_bits: widths.iter().map(|width| usize::from(width & WIDTH_MASK)).sum() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, file: &[u8], index: usize) -> Option<[u32; N]> {
         if index >= self.count {
             return None;

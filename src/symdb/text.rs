@@ -129,7 +129,7 @@ impl Text {
     }
 
     /// Appends the name whose first code is number `start`. `None` means damage.
-    #[inline]
+    #[inline(always)]
     pub fn append(&self, file: &[u8], start: u32, out: &mut Vec<u8>) -> Option<()> {
         let entries = file[self.entries.clone()].as_chunks::<4>().0;
         let (text, codes) = (&file[self.text.clone()], &file[self.codes.clone()]);

@@ -91,20 +91,22 @@ type Match<'a> = (Symbol<'a>, Symbol<'a>);
 struct Side<'a> {
     unmatched: Vec<Symbol<'a>>,
     files: FxHashSet<usize>,
-    /// How many functions have each stored name.
+    /// How many functions have each decorated name.
     uses: FxHashMap<&'a str, usize>,
 }
 
 impl<'a> Side<'a> {
     fn new(code: &'a Code) -> Self {
         let mut side = Self { unmatched: Vec::new(), files: FxHashSet::default(), uses: FxHashMap::default() };
-        side.uses.reserve(code.functions.len());
+        side.unmatched.reserve(code.functions.len());
         for (index, function) in code.functions.iter().enumerate() {
             side.files.extend(function.file);
             for (rank, name) in function.names.iter().enumerate() {
                 let (file, line) = if rank == 0 { (function.file, function.line) } else { (None, None) };
                 side.unmatched.push(Symbol { name, function: index, rank, size: function.size, file, line });
-                *side.uses.entry(&name.text).or_default() += 1;
+                if name.decorated {
+                    *side.uses.entry(&name.text).or_default() += 1;
+                }
             }
         }
         side
@@ -134,15 +136,44 @@ pub(super) fn pair<'a>(old: &'a Code, new: &'a Code) -> Vec<Pair<'a>> {
             });
         }
         let found = round(&old_side, &new_side, key, place);
-        old_side.remove(found.iter().map(|found| found.0));
-        new_side.remove(found.iter().map(|found| found.1));
+        rayon::join(
+            || old_side.remove(found.iter().map(|found| found.0)),
+            || new_side.remove(found.iter().map(|found| found.1)),
+        );
         matches.extend(found);
     }
     pair_code(old, new, matches)
 }
 
+/// A build's symbols with one key. Nearly all are alone, and need no list.
+#[derive(Default)]
+enum Namesakes<'s, 'a> {
+    #[default]
+    None,
+    One(&'s Symbol<'a>),
+    Several(Vec<&'s Symbol<'a>>),
+}
+
+impl<'s, 'a> Namesakes<'s, 'a> {
+    fn push(&mut self, symbol: &'s Symbol<'a>) {
+        match self {
+            Self::None => *self = Self::One(symbol),
+            Self::One(first) => *self = Self::Several(vec![first, symbol]),
+            Self::Several(symbols) => symbols.push(symbol),
+        }
+    }
+
+    fn into_vec(self) -> Vec<&'s Symbol<'a>> {
+        match self {
+            Self::None => Vec::new(),
+            Self::One(symbol) => vec![symbol],
+            Self::Several(symbols) => symbols,
+        }
+    }
+}
+
 fn round<'a>(old: &Side<'a>, new: &Side<'a>, key: Key, place: Place) -> Vec<Match<'a>> {
-    let mut groups: FxHashMap<_, [Vec<&Symbol<'a>>; 2]> = FxHashMap::default();
+    let mut groups: FxHashMap<_, [Namesakes<'_, 'a>; 2]> = FxHashMap::default();
     groups.reserve(old.unmatched.len());
     for (index, side) in [old, new].into_iter().enumerate() {
         for symbol in &side.unmatched {
@@ -152,12 +183,12 @@ fn round<'a>(old: &Side<'a>, new: &Side<'a>, key: Key, place: Place) -> Vec<Matc
             }
         }
     }
-    let mut matches = Vec::new();
-    for [in_old, in_new] in groups.into_values() {
-        match (&in_old[..], &in_new[..]) {
-            ([], _) | (_, []) => {}
-            (&[old], &[new]) => matches.push((*old, *new)),
-            _ => pair_namesakes(in_old, in_new, &mut matches),
+    let mut matches = Vec::with_capacity(groups.len());
+    for both in groups.into_values() {
+        match both {
+            [Namesakes::None, _] | [_, Namesakes::None] => {}
+            [Namesakes::One(old), Namesakes::One(new)] => matches.push((*old, *new)),
+            [in_old, in_new] => pair_namesakes(in_old.into_vec(), in_new.into_vec(), &mut matches),
         }
     }
     matches.retain(|(before, after)| {
@@ -221,6 +252,7 @@ fn gaps_between_lines(symbols: &[&Symbol<'_>]) -> Option<Vec<u32>> {
 /// Each function of either build is in one pair, with all its bytes.
 fn pair_code<'a>(old: &'a Code, new: &'a Code, mut matches: Vec<Match<'a>>) -> Vec<Pair<'a>> {
     let mut shared_names: FxHashMap<(usize, usize), usize> = FxHashMap::default();
+    shared_names.reserve(matches.len());
     for (before, after) in &matches {
         *shared_names.entry((before.function, after.function)).or_default() += 1;
     }

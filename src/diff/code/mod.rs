@@ -85,5 +85,9 @@ pub(crate) fn compare(old: &Database, new: &Database) -> Result<CodeChange> {
     old.renumber_files(&files.of_old);
     new.renumber_files(&files.of_new);
     let pairs = matching::pair(&old, &new);
-    Ok(sums::add_up(&pairs, Sizes { old_size: old.size, new_size: new.size }, &files.paths))
+    let change = sums::add_up(&pairs, Sizes { old_size: old.size, new_size: new.size }, &files.paths);
+    drop(pairs);
+    // Freeing all the names takes a tenth of the time, and nobody needs to wait for it.
+    rayon::spawn(move || drop((old, new)));
+    Ok(change)
 }
