@@ -78,7 +78,9 @@ def make_inputs(scale: int) -> None:
 
 
 def remove_output() -> None:
-    shutil.rmtree("out", ignore_errors=True)
+    """It is only moved aside: ext4 is slow to make files right after many were deleted."""
+    if Path("out").exists():
+        Path("out").rename(f"old-{uuid.uuid4()}")
     Path("bases.txt").unlink(missing_ok=True)
 
 

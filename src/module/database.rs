@@ -145,11 +145,8 @@ impl Module {
         let omap = pdb.omap()?;
         // Only x86 keeps its unwind data in the PDB. The other machines have it in the binary.
         let unwind = if self.machine() == Some(Machine::X86) { Some(pdb.frame_data(&omap)?) } else { None };
-        Ok(Contents {
-            symbols: pdb.symbols(self.sections(), &omap)?,
-            unwind,
-            sources: vec![Source::Pdb],
-            code_was_moved: omap.moves_code(),
-        })
+        let note_levels = || self.known_warning_levels.get_or_init(|| self.warning_levels_in(&pdb));
+        let (symbols, _) = rayon::join(|| pdb.symbols(self.sections(), &omap), note_levels);
+        Ok(Contents { symbols: symbols?, unwind, sources: vec![Source::Pdb], code_was_moved: omap.moves_code() })
     }
 }

@@ -1,6 +1,5 @@
 //! Sums up what a module's symbol files show about how it was built.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -8,7 +7,6 @@ use rustc_hash::FxHashMap;
 use super::{Module, pdb_bytes};
 use crate::formats::link::{is_runtime, warning_level};
 use crate::formats::pdb::Pdb;
-use crate::model::error::Result;
 use crate::model::identity::file_name;
 use crate::model::link_facts::{LinkFacts, MapSummary, PdbSummary, WarningLevels};
 
@@ -32,11 +30,19 @@ impl Module {
         }
     }
 
-    /// Reads the PDB again. Command lines that cannot be read count as not recorded.
     pub fn warning_levels(&self) -> WarningLevels {
+        let read = || {
+            let pdb = Pdb::open(Arc::new(pdb_bytes(&self.pdb_file()?.path).ok()?)).ok()??;
+            Some(self.warning_levels_in(&pdb))
+        };
+        self.known_warning_levels.get().cloned().or_else(read).unwrap_or_default()
+    }
+
+    /// Command lines that cannot be read count as not recorded.
+    pub(super) fn warning_levels_in(&self, open_pdb: &Pdb) -> WarningLevels {
         let mut levels = WarningLevels::default();
         let Some(pdb) = self.pdb_file() else { return levels };
-        let commands = compile_commands(&pdb.path).unwrap_or_default();
+        let commands = open_pdb.compile_commands().unwrap_or_default();
         // Most objects are compiled alike, and with long commands.
         let mut known_levels = FxHashMap::default();
         for (object, command) in pdb.facts.objects.iter().zip(commands) {
@@ -51,13 +57,5 @@ impl Module {
             }
         }
         levels
-    }
-}
-
-/// One for each of the PDB's objects.
-fn compile_commands(path: &Path) -> Result<Vec<Option<String>>> {
-    match Pdb::open(Arc::new(pdb_bytes(path)?))? {
-        Some(pdb) => pdb.compile_commands(),
-        None => Ok(Vec::new()),
     }
 }

@@ -1,6 +1,7 @@
 //! What a module is made of: an optional image and a list of symbol files, and never neither.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::MismatchedFile;
 use super::dwarf_files::DwarfFiles;
@@ -13,6 +14,7 @@ use crate::formats::map::MapFacts;
 use crate::formats::pdb::PdbFacts;
 use crate::formats::pe::PeFacts;
 use crate::model::address::Va;
+use crate::model::link_facts::WarningLevels;
 
 /// The file that a loader runs.
 #[allow(clippy::large_enum_variant, reason = "a module has one image, and most are PE")]
@@ -80,38 +82,35 @@ pub(crate) struct Module {
     pub(super) dwarf_files: DwarfFiles,
     /// Its files may lie in these.
     pub(super) packages: Packages,
+    /// Filled by whoever has the PDB open first, since a second mapping of it would count as memory again.
+    pub(super) known_warning_levels: OnceLock<WarningLevels>,
     // These two are private to this file, whose constructors fill at least one of them.
     image: Option<Image>,
     symbol_files: Vec<SymbolFile>,
 }
 
 impl Module {
-    pub(super) fn of_image(image: Image, named: bool) -> Self {
+    fn new(path: PathBuf, named: bool, image: Option<Image>, symbol_files: Vec<SymbolFile>) -> Self {
         Self {
-            path: image.file().path.to_owned(),
+            path,
             named,
             third_party: false,
             mismatched: Vec::new(),
             listings: Vec::new(),
             dwarf_files: DwarfFiles::default(),
             packages: Packages::default(),
-            image: Some(image),
-            symbol_files: Vec::new(),
+            known_warning_levels: OnceLock::new(),
+            image,
+            symbol_files,
         }
     }
 
+    pub(super) fn of_image(image: Image, named: bool) -> Self {
+        Self::new(image.file().path.to_owned(), named, Some(image), Vec::new())
+    }
+
     pub(super) fn of_symbol_file(file: SymbolFile, named: bool) -> Self {
-        Self {
-            path: file.file().path.to_owned(),
-            named,
-            third_party: false,
-            mismatched: Vec::new(),
-            listings: Vec::new(),
-            dwarf_files: DwarfFiles::default(),
-            packages: Packages::default(),
-            image: None,
-            symbol_files: vec![file],
-        }
+        Self::new(file.file().path.to_owned(), named, None, vec![file])
     }
 
     /// Adds a file that is proven to describe the image.
