@@ -64,7 +64,9 @@ def make_inputs(scale: int) -> None:
     write_reports(Path("missing"), [EVENT.replace("6955b900", f"{0x7000_0000 + number:08x}") for number in reports])
     write_reports(Path("vague"), [f"Crash at filter.dll+{0x1000 + number % 128:#x}\n" for number in reports])
     Path("list").write_text("".join(f"{0x1000 + number % 128:#x}\n" for number in range(100_000 * scale)))
-    loads = "".join(f"ModLoad: {base:08x} {base + 0x5000:08x} m{base:x}.dll\n" for base in range(1 << 28, 2 << 28, 1 << 22))
+    loads = "".join(
+        f"ModLoad: {base:08x} {base + 0x5000:08x} m{base:x}.dll\n" for base in range(1 << 28, 2 << 28, 1 << 22)
+    )
     run = loads + "ModLoad: 61000000 61005000 filter.dll\nAccess violation at address 61001060\n"
     Path("log").write_text(run * 200 * scale)
 

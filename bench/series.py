@@ -70,7 +70,9 @@ def lookups(series: list[Path]) -> list[object]:
 
 def main() -> None:
     heading("series", "builds", "deltas", "SymCache", "complete", "compacted", "of complete", "of SymCache")
-    ratios, lookup_rows, time_rows = [], [], []
+    ratios: list[tuple[float, float]] = []
+    lookup_rows: list[list[object]] = []
+    time_rows: list[list[object]] = []
     for name in ("python", "crypto", "alpaqa"):
         series = binaries(name)
         archiving, compacting = archive_and_compact(series)
