@@ -20,7 +20,8 @@ for version in 3.5.7 3.6.1; do
 done
 
 [ -x "$LAB/dump_syms/bin/dump_syms" ] || cargo install --locked --root "$LAB/dump_syms" dump_syms@2.3.9
-symbol_clients
+[ -x "$LAB/minidump-stackwalk/bin/minidump-stackwalk" ] ||
+    cargo install --locked --root "$LAB/minidump-stackwalk" minidump-stackwalk@0.27.0
 cargo build -q --release --locked --manifest-path bench/symcache/Cargo.toml --target-dir "$LAB/symcache"
 # With line tables, postlink is a workload for itself.
 CARGO_PROFILE_RELEASE_DEBUG=line-tables-only cargo build -q --release --locked --bin postlink --example lookup-time

@@ -129,7 +129,7 @@ fn minidump_stackwalk_gives_the_demos_stack() {
     lab.shell("postlink archive --store s bin; rm -r bin");
     let (open, guarded) = (lab.serve("--store s"), lab.serve_with_token("--store s", TOKEN));
     for url in [open.url.clone(), with_password(&guarded)] {
-        let stackwalk = "$LAB/minidump-stackwalk/bin/minidump-stackwalk --json crashes/viewer.dmp";
+        let stackwalk = "$LAB/clients/bin/minidump-stackwalk --json crashes/viewer.dmp";
         let ran = client(&lab, &format!("{stackwalk} --symbols-url {url}/symbols")).exits(0);
         let report: Value = serde_json::from_str(&ran.out).unwrap();
         let mut stack = Vec::new();

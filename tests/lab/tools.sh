@@ -45,8 +45,9 @@ conda_install() {
 # Programs that fetch symbols from a server.
 symbol_clients() {
     conda_install "$LAB/samply" samply=0.13.1
-    [ -x "$LAB/minidump-stackwalk/bin/minidump-stackwalk" ] ||
-        cargo install --locked --root "$LAB/minidump-stackwalk" minidump-stackwalk@0.27.0
+    # Optimising it would add minutes to a first run of the tests.
+    [ -x "$LAB/clients/bin/minidump-stackwalk" ] ||
+        CARGO_PROFILE_DEV_DEBUG=false cargo install --debug --locked --root "$LAB/clients" minidump-stackwalk@0.27.0
 }
 
 # Real binaries that Visual C++ built. They are other people's, so they stay out of the repository.
