@@ -25,9 +25,9 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    /// A quarter of the cache is left for the lists of builds.
+    /// A third of the cache is left for the lists of builds.
     pub(super) fn database_bytes(&self) -> u64 {
-        self.cache_bytes / 4 * 3
+        self.cache_bytes / 3 * 2
     }
 }
 
