@@ -11,6 +11,7 @@ use cargo_metadata::{Artifact, Message, Metadata, MetadataCommand, Package, Pack
 use clap::Parser;
 use walkdir::WalkDir;
 
+use super::console::exit_with_usage;
 use super::step::{self, Run};
 use super::{CommandError, Console, Context, Global, execute};
 use crate::files::{self, FileError};
@@ -179,7 +180,8 @@ pub(super) fn main(words: Vec<OsString>) -> ExitCode {
     words.next_if(|word| word == "postlink");
     let build_options: Vec<OsString> = words.by_ref().take_while(|word| word != "--").collect();
     // The paths are not known until the build has ended, so `.` stands in for them.
-    let arguments = StepArguments::parse_from(["cargo postlink --".into(), ".".into()].into_iter().chain(words));
+    let words = ["cargo postlink --".into(), ".".into()].into_iter().chain(words);
+    let arguments = StepArguments::try_parse_from(words).unwrap_or_else(|error| exit_with_usage(&error));
     execute(&arguments.global, |console| {
         for option in &build_options {
             let answer = match option.to_str() {

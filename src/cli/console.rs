@@ -18,6 +18,18 @@ const EXIT_NO: u8 = 1;
 /// The job, or a part of it, could not be done.
 const EXIT_ERROR: u8 = 2;
 
+/// Ends the process as clap does, but the arguments that it quotes cannot act on a build log.
+pub(super) fn exit_with_usage(error: &clap::Error) -> ! {
+    if let Some(message) = error.render().to_string().strip_prefix("error: ") {
+        let escaped: String = message.lines().map(|line| escape_for_ci(line) + "\n").collect();
+        if escaped != message {
+            let _ = write!(io::stderr(), "error: {escaped}");
+            std::process::exit(EXIT_ERROR.into());
+        }
+    }
+    error.exit()
+}
+
 pub(super) struct Console {
     quiet: bool,
     exit_code: AtomicU8,

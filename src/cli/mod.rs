@@ -145,9 +145,10 @@ pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == "cargo") {
         return cargo::main(std::env::args_os().skip(2).collect());
     }
-    let words = quoting::mend(std::env::args_os().collect(), Arguments::command).unwrap_or_else(|error| error.exit());
-    let arguments = Arguments::parse_from(words);
-    execute(&arguments.global.clone(), |console| dispatch(arguments, console))
+    match quoting::mend(std::env::args_os().collect(), Arguments::command).and_then(Arguments::try_parse_from) {
+        Ok(arguments) => execute(&arguments.global.clone(), |console| dispatch(arguments, console)),
+        Err(error) => console::exit_with_usage(&error),
+    }
 }
 
 /// Runs the `cargo postlink` command with the process's arguments.

@@ -88,6 +88,14 @@ fn names_cannot_act_on_a_terminal_or_forge_a_build_error() {
 }
 
 #[test]
+fn a_refused_argument_does_not_act_on_a_build_log() {
+    for command in ["resolve --format", "cargo -- --format"] {
+        let refusal = Sandbox::new().run(&format!("{command} ##vso[task.complete]"));
+        refusal.exits(2).says("invalid value '## vso[task.complete]'").never_says("##vso[");
+    }
+}
+
+#[test]
 fn mutated_files_never_cost_a_byte_of_a_binary_or_of_the_store() {
     let (demo, mut random) = (Sandbox::demo(), fastrand::Rng::with_seed(4));
     demo.run("archive bin").exits(0);
