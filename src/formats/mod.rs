@@ -16,14 +16,14 @@ pub(crate) mod map;
 pub(crate) mod pdb;
 pub(crate) mod pe;
 pub(crate) mod proc_maps;
+mod spaces;
 pub(crate) mod unwind;
 pub(crate) mod zip;
+
+pub(crate) use spaces::{NO_BREAK_SPACES, with_plain_spaces};
 
 /// The byte that ends a text's lines. An editor may have added a last LF to a text whose lines end in CR.
 fn line_end(text: &[u8]) -> u8 {
     let text = text.trim_ascii_end();
     if text.contains(&b'\r') && !text.contains(&b'\n') { b'\r' } else { b'\n' }
 }
-
-/// Text that was copied from a web page or a mail has these for spaces.
-pub(crate) const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];

@@ -12,6 +12,7 @@ use super::Module;
 use crate::files;
 use crate::formats::listing::{self, Instruction, ListedFunction};
 use crate::formats::pe::Pe;
+use crate::formats::with_plain_spaces;
 use crate::model::address::Rva;
 use crate::model::error::{InFile, Result};
 use crate::model::identity::{file_name, stem};
@@ -19,7 +20,8 @@ use crate::model::limits;
 use crate::model::symbols::{LooseLine, Symbols};
 
 pub(crate) fn read_listing(path: &Path) -> Result<Vec<ListedFunction>> {
-    listing::read(&files::read_text(path, encoding_rs::UTF_8)?).in_file(path)
+    let bytes = files::read_all(files::open(path, limits::TEXT_BYTES)?, path)?;
+    listing::read(&encoding_rs::UTF_8.decode(&with_plain_spaces(&bytes)).0).in_file(path)
 }
 
 impl Module {

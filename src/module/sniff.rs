@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::ModuleError;
 use crate::files;
-use crate::formats::{breakpad, cabinet, elf, map, pdb, pe};
+use crate::formats::{breakpad, cabinet, elf, map, pdb, pe, with_plain_spaces};
 use crate::model::error::{Error, InFile, Result};
 
 /// How much of a file is looked at.
@@ -202,8 +202,7 @@ fn of_file_in_folder(path: &Path, head: &[u8]) -> Option<FileKind> {
 }
 
 fn looks_like_map(head: &[u8]) -> bool {
-    let (text, ..) = encoding_rs::UTF_8.decode(head);
-    map::looks_like_map(&text)
+    map::looks_like_map(&encoding_rs::UTF_8.decode(&with_plain_spaces(head)).0)
 }
 
 /// Files that only their names identify.

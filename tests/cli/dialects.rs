@@ -1,6 +1,6 @@
 //! Maps of GNU ld, Delphi and C++Builder, and ARM listings. The files are written by hand.
 
-use crate::common::{Sandbox, in_repository, utf16};
+use crate::common::{Sandbox, in_repository, utf16, with_windows_1252_spaces};
 
 fn dialects() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -37,12 +37,14 @@ const PLACES: [(&str, &str, &str); 12] = [
 
 #[test]
 fn each_dialect_reads_the_same_however_its_text_is_stored() {
-    let forms: [fn(&str) -> Vec<u8>; 9] = [
+    let forms: [fn(&str) -> Vec<u8>; 11] = [
         |text| text.into(),
         |text| text.replace('\n', "\r\n\r\n").into(),
         |text| text.replace('\n', "\r").into(),
         |text| format!("\u{feff}{text}").into(),
         |text| text.replace(' ', "\u{a0}").into(),
+        |text| with_windows_1252_spaces(text, " "),
+        |text| with_windows_1252_spaces(text, "  "),
         utf16,
         |text| (text.replace('\n', "\r") + "\n").into(),
         |text| text.replace('\n', "\r").replace(' ', "\u{202f}").into(),

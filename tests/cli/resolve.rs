@@ -1,6 +1,6 @@
 //! From what people send to a line, or to the reason why not.
 
-use crate::common::{Sandbox, demo_stack, in_repository, utf16};
+use crate::common::{Sandbox, demo_stack, in_repository, utf16, with_windows_1252_spaces};
 
 fn worked_example() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -108,6 +108,19 @@ fn a_listing_gives_the_instruction_and_stands_in_for_lines() {
 
     sandbox.write("DemoView.asm", "?f@@YAXXZ PROC\n; 5 : f();\n\tpush ebp\n?f@@YAXXZ ENDP\n");
     sandbox.run("resolve --in example/demo.map --in DemoView.asm 0x0044a093").exits(2).says("/FAcs");
+}
+
+#[test]
+fn a_map_and_a_listing_read_the_same_with_a_code_pages_no_break_spaces() {
+    for spaces in [" ", "  "] {
+        let sandbox = worked_example();
+        for path in sandbox.files("example").into_keys() {
+            let path = std::path::Path::new("example").join(path.file_name().unwrap());
+            sandbox.write(&path, with_windows_1252_spaces(&String::from_utf8(sandbox.read(&path)).unwrap(), spaces));
+        }
+        let answer = sandbox.run("resolve --in example 0x0044a093").exits(0);
+        answer.says("+0x573").says("536").says("mov ecx, DWORD PTR [esi-16]");
+    }
 }
 
 #[test]

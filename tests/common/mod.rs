@@ -41,6 +41,11 @@ pub fn utf16(text: &str) -> Vec<u8> {
     [0xfeff].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
 }
 
+/// With a no-break space at the start of each of `spaces`, as an editor saves it for "ANSI".
+pub fn with_windows_1252_spaces(text: &str, spaces: &str) -> Vec<u8> {
+    encoding_rs::WINDOWS_1252.encode(&text.replace(spaces, &spaces.replacen(' ', "\u{a0}", 1))).0.into_owned()
+}
+
 pub fn hex(value: &Value) -> u64 {
     u64::from_str_radix(&value.as_str().unwrap()[2..], 16).unwrap()
 }

@@ -3,5 +3,5 @@
 /// The lines that are not blank, trimmed, with plain spaces. A line may end in CR, LF or both.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = String> {
     let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty());
-    lines.map(|line| line.replace(['\u{a0}', '\u{202f}'], " "))
+    lines.map(|line| line.replace(crate::formats::NO_BREAK_SPACES, " "))
 }

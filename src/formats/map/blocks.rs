@@ -4,12 +4,13 @@
 //! whatever needs no knowledge of the rows before. That thread is none of the shared ones: a caller that
 //! waited for those could take up a task that in turn waits for this map.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::ops::{ControlFlow, Range};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use super::error::MapError;
-use crate::formats::NO_BREAK_SPACES;
+use crate::formats::with_plain_spaces;
 use crate::model::error::Result;
 use crate::model::limits;
 
@@ -111,8 +112,8 @@ impl<R: Read + Send> Rows<R> {
 
     fn fill<T>(&mut self, block: &mut Block<T>, prepare: &impl Fn(&[u8]) -> T) -> Result<()> {
         self.read_whole_rows(&mut block.text)?;
-        if !block.text.is_ascii() {
-            block.text = with_plain_spaces(&block.text, self.row_end);
+        if let Cow::Owned(plain) = with_plain_spaces(&block.text) {
+            block.text = plain;
         }
         block.rows.clear();
         let mut start = 0;
@@ -139,18 +140,6 @@ impl<R: Read + Send> Rows<R> {
         }
         Ok(())
     }
-}
-
-/// A map that was copied from a web page or a mail has no-break spaces.
-fn with_plain_spaces(text: &[u8], row_end: u8) -> Vec<u8> {
-    let mut plain = Vec::with_capacity(text.len());
-    for row in text.split_inclusive(|&byte| byte == row_end) {
-        match std::str::from_utf8(row) {
-            Ok(row) => plain.extend_from_slice(row.replace(NO_BREAK_SPACES, " ").as_bytes()),
-            Err(_) => plain.extend_from_slice(row),
-        }
-    }
-    plain
 }
 
 #[cfg(test)]

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{MapFacts, delphi};
-use crate::formats::NO_BREAK_SPACES;
 use crate::model::address::{Rva, Va};
 use crate::model::error::{Cause, ErrorKind};
 
@@ -60,7 +59,7 @@ impl Cause for DialectError {
 impl Dialect {
     /// What is neither of the others goes to Microsoft's reader, which says what it lacks.
     pub(super) fn of(head: &str) -> Self {
-        let head = head.replace(NO_BREAK_SPACES, " ").to_ascii_lowercase();
+        let head = head.to_ascii_lowercase();
         if head.contains("preferred load address is") {
             return Self::Microsoft;
         }

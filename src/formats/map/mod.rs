@@ -91,7 +91,7 @@ pub(crate) fn read(source: impl Read + Send, symbols: Option<&mut Symbols>) -> R
     let mut source = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
     (&mut source).take(HEAD_BYTES).read_to_end(&mut head).map_err(MapError::Unreadable)?;
-    let dialect = Dialect::of(&String::from_utf8_lossy(&head));
+    let dialect = Dialect::of(&String::from_utf8_lossy(&super::with_plain_spaces(&head)));
     let rows = Rows::new(head, source);
     match dialect {
         Dialect::Microsoft => {
