@@ -159,8 +159,12 @@ pub(crate) fn map_memory(size: usize, fill: impl FnOnce(&mut [u8]) -> Result<()>
 
 /// Reads text. A byte-order mark overrides `encoding`.
 pub(crate) fn read_text(path: &Path, encoding: &'static Encoding) -> Result<String> {
-    let bytes = read_all(open(path, limits::TEXT_BYTES)?, path)?;
-    Ok(encoding.decode(&bytes).0.into_owned())
+    Ok(encoding.decode(&read_bytes(path, limits::TEXT_BYTES)?).0.into_owned())
+}
+
+/// Reads a whole file of up to `limit` bytes, and never more than the limit for text.
+pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    read_all(open(path, limit)?, path)
 }
 
 /// Reads a file or a pipe up to the limit for text.

@@ -83,7 +83,7 @@ fn load(path: &Path) -> Result<Option<BaseFile>> {
     if !path.exists() {
         return Ok(None);
     }
-    let bytes = files::read_all(files::open(path, limits::BASE_FILE_BYTES)?, path)?;
+    let bytes = files::read_bytes(path, limits::BASE_FILE_BYTES)?;
     Ok(Some(BaseFile::parse(&bytes).in_file(path)?))
 }
 

@@ -29,7 +29,7 @@ impl FirstPages {
         for entry in entries.flatten() {
             if let Some(address) = parse_hex(&entry.file_name().to_string_lossy()) {
                 let path = entry.path();
-                pages.0.insert(Va(address), files::read_all(files::open(&path, LARGEST_FILE)?, &path)?);
+                pages.0.insert(Va(address), files::read_bytes(&path, LARGEST_FILE)?);
             }
         }
         Ok(pages)

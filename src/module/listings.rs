@@ -20,7 +20,7 @@ use crate::model::limits;
 use crate::model::symbols::{LooseLine, Symbols};
 
 pub(crate) fn read_listing(path: &Path) -> Result<Vec<ListedFunction>> {
-    let bytes = files::read_all(files::open(path, limits::TEXT_BYTES)?, path)?;
+    let bytes = files::read_bytes(path, limits::TEXT_BYTES)?;
     listing::read(&encoding_rs::UTF_8.decode(&with_plain_spaces(&bytes)).0).in_file(path)
 }
 

@@ -152,7 +152,7 @@ impl WorkTree {
 
     fn read(&self, path: &str) -> Option<Vec<u8>> {
         let path = self.top.join(path);
-        files::open(&path, limits::TEXT_BYTES).and_then(|file| files::read_all(file, &path)).ok()
+        files::read_bytes(&path, limits::TEXT_BYTES).ok()
     }
 }
 

@@ -75,7 +75,7 @@ impl SourceTree {
     fn find(&self, recorded: &str, checksum: &[u8]) -> Option<SourceFile<'_>> {
         let mut found = Vec::new();
         for path in self.0.get(file_name(recorded))? {
-            let read = files::open(path, limits::TEXT_BYTES).and_then(|file| files::read_all(file, path));
+            let read = files::read_bytes(path, limits::TEXT_BYTES);
             let Ok(bytes) = read else { continue };
             let likeness = Likeness {
                 same_checksum: has_checksum(&bytes, checksum),
