@@ -16,11 +16,11 @@ pub(crate) mod map;
 pub(crate) mod pdb;
 pub(crate) mod pe;
 pub(crate) mod proc_maps;
-mod spaces;
+mod saved_text;
 pub(crate) mod unwind;
 pub(crate) mod zip;
 
-pub(crate) use spaces::{NO_BREAK_SPACES, with_plain_spaces};
+pub(crate) use saved_text::{NO_BREAK_SPACES, plain_string};
 
 /// The byte that ends a text's lines. An editor may have added a last LF to a text whose lines end in CR.
 fn line_end(text: &[u8]) -> u8 {

@@ -12,7 +12,7 @@ use super::Module;
 use crate::files;
 use crate::formats::listing::{self, Instruction, ListedFunction};
 use crate::formats::pe::Pe;
-use crate::formats::with_plain_spaces;
+use crate::formats::plain_string;
 use crate::model::address::Rva;
 use crate::model::error::{InFile, Result};
 use crate::model::identity::{file_name, stem};
@@ -21,7 +21,7 @@ use crate::model::symbols::{LooseLine, Symbols};
 
 pub(crate) fn read_listing(path: &Path) -> Result<Vec<ListedFunction>> {
     let bytes = files::read_bytes(path, limits::TEXT_BYTES)?;
-    listing::read(&encoding_rs::UTF_8.decode(&with_plain_spaces(&bytes)).0).in_file(path)
+    listing::read(&plain_string(&bytes)).in_file(path)
 }
 
 impl Module {

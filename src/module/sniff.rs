@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::ModuleError;
 use crate::files;
-use crate::formats::{breakpad, cabinet, elf, map, pdb, pe, with_plain_spaces};
+use crate::formats::{breakpad, cabinet, elf, map, pdb, pe};
 use crate::model::error::{Error, InFile, Result};
 
 /// How much of a file is looked at.
@@ -180,7 +180,7 @@ fn of_named_file(path: &Path, head: &[u8]) -> Option<FileKind> {
         Some(FileKind::Pdb)
     } else if breakpad::has_magic(head) {
         Some(FileKind::Breakpad)
-    } else if files::has_extension(path, "map") || looks_like_map(head) {
+    } else if files::has_extension(path, "map") || map::looks_like_map(head) {
         Some(FileKind::Map)
     } else if files::has_any_extension(path, &["vcxproj", "vcproj", "dsp"]) {
         Some(FileKind::Project)
@@ -198,11 +198,7 @@ fn of_file_in_folder(path: &Path, head: &[u8]) -> Option<FileKind> {
     if files::has_extension(path, "sym") && breakpad::has_magic(head) {
         return Some(FileKind::Breakpad);
     }
-    if files::has_extension(path, "map") && looks_like_map(head) { Some(FileKind::Map) } else { by_name(path) }
-}
-
-fn looks_like_map(head: &[u8]) -> bool {
-    map::looks_like_map(&encoding_rs::UTF_8.decode(&with_plain_spaces(head)).0)
+    if files::has_extension(path, "map") && map::looks_like_map(head) { Some(FileKind::Map) } else { by_name(path) }
 }
 
 /// Files that only their names identify.

@@ -114,9 +114,9 @@ fn a_listing_gives_the_instruction_and_stands_in_for_lines() {
 fn a_map_and_a_listing_read_the_same_with_a_code_pages_no_break_spaces() {
     for spaces in [" ", "  "] {
         let sandbox = worked_example();
-        for path in sandbox.files("example").into_keys() {
-            let path = std::path::Path::new("example").join(path.file_name().unwrap());
-            sandbox.write(&path, with_windows_1252_spaces(&String::from_utf8(sandbox.read(&path)).unwrap(), spaces));
+        for (name, bytes) in sandbox.files("example") {
+            let saved = with_windows_1252_spaces(&String::from_utf8(bytes).unwrap(), spaces);
+            sandbox.write(sandbox.path("example").join(name), saved);
         }
         let answer = sandbox.run("resolve --in example 0x0044a093").exits(0);
         answer.says("+0x573").says("536").says("mov ecx, DWORD PTR [esi-16]");

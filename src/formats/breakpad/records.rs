@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use encoding_rs::{Encoding, UTF_8};
-
 use super::error::BreakpadError;
+use crate::formats::saved_text::without_bom;
 use crate::model::address::hex_digits;
 use crate::model::error::Result;
 use crate::model::symbols::{HIDDEN_LINE, NO_LINE};
@@ -75,11 +74,7 @@ pub(super) struct Line {
 
 /// Undoes what an editor or a shell's redirection may have done: a BOM, UTF-16, no-break spaces.
 pub(super) fn plain_text(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let text = match Encoding::for_bom(bytes) {
-        None => Cow::Borrowed(bytes),
-        Some((encoding, bom_length)) if encoding == UTF_8 => Cow::Borrowed(&bytes[bom_length..]),
-        Some((encoding, _)) => Cow::Owned(encoding.decode(bytes).0.into_owned().into_bytes()),
-    };
+    let text = without_bom(bytes);
     if memchr::memmem::find(&text, NO_BREAK_SPACE.as_bytes()).is_some()
         && let Ok(text) = str::from_utf8(&text)
     {

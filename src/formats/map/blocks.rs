@@ -10,7 +10,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use super::error::MapError;
-use crate::formats::with_plain_spaces;
+use crate::formats::saved_text::with_plain_spaces;
 use crate::model::error::Result;
 use crate::model::limits;
 

@@ -77,8 +77,8 @@ fn known_extension<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
 }
 
 /// Whether the start of a text file looks like a map of any linker.
-pub(crate) fn looks_like_map(head: &str) -> bool {
-    let head = head.replace(super::NO_BREAK_SPACES, " ").to_ascii_lowercase();
+pub(crate) fn looks_like_map(head: &[u8]) -> bool {
+    let head = super::plain_string(head).to_ascii_lowercase();
     ["preferred load address is", "publics by value", "linker script and memory map", "memory configuration"]
         .iter()
         .any(|heading| head.contains(heading))
@@ -91,7 +91,7 @@ pub(crate) fn read(source: impl Read + Send, symbols: Option<&mut Symbols>) -> R
     let mut source = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
     let mut head = Vec::new();
     (&mut source).take(HEAD_BYTES).read_to_end(&mut head).map_err(MapError::Unreadable)?;
-    let dialect = Dialect::of(&String::from_utf8_lossy(&super::with_plain_spaces(&head)));
+    let dialect = Dialect::of(&super::plain_string(&head));
     let rows = Rows::new(head, source);
     match dialect {
         Dialect::Microsoft => {

@@ -1,15 +1,32 @@
-//! No-break spaces, which text has after it was copied from a web page or a mail.
+//! Undoes what saving and copying do to a text: a byte-order mark, UTF-16, no-break spaces.
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8};
+
+/// Text that was copied from a web page or a mail has these for spaces.
 pub(crate) const NO_BREAK_SPACES: [char; 2] = ['\u{a0}', '\u{202f}'];
 
 /// The no-break space of every Windows code page that has one byte to a character.
 const CODE_PAGE_SPACE: u8 = 0xa0;
 
-/// For maps and listings, which may be in any code page. Text in UTF-16 stays as it is.
-pub(crate) fn with_plain_spaces(text: &[u8]) -> Cow<'_, [u8]> {
-    if text.is_ascii() || text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff") {
+/// Without a byte-order mark, and with plain spaces. Other bytes that are not UTF-8 are replaced.
+pub(crate) fn plain_string(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&with_plain_spaces(&without_bom(bytes))).into_owned()
+}
+
+/// Text with a byte-order mark becomes UTF-8 without one. Other text stays in its code page.
+pub(super) fn without_bom(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match Encoding::for_bom(bytes) {
+        None => Cow::Borrowed(bytes),
+        Some((encoding, bom_length)) if encoding == UTF_8 => Cow::Borrowed(&bytes[bom_length..]),
+        Some((encoding, _)) => Cow::Owned(encoding.decode(bytes).0.into_owned().into_bytes()),
+    }
+}
+
+/// `text` is in UTF-8 or in a code page.
+pub(super) fn with_plain_spaces(text: &[u8]) -> Cow<'_, [u8]> {
+    if text.is_ascii() {
         return Cow::Borrowed(text);
     }
     let mut plain = Vec::with_capacity(text.len());
